@@ -1,0 +1,64 @@
+-- Accepts a batch whole: its quotes, its source position, and the paths of the symbols that left
+-- their zones. Paths that the budget doesn't cover are kept for resume.lua.
+--
+-- Keys:  mark, tokens, quotes, zones, dirty, unfinished, positions, turn, rules, stream,
+--        and the sets of each path's slot
+-- Args:  generation, the token read, the new token, budget, source, position or '', span count,
+--        then (first slot, quotes) for each span, then (slot, steps, blocks) for each path
+-- Reply: ok, 1 if work is left | not_built | stale | busy
+-- Twice: the second run finds its own token and does nothing.
+--@include call mark tokens packed journal symbol walk
+
+local expected_generation, read_token, new_token, allowance, source, position, spans = take(7)
+
+if not state then
+  return { 'not_built' }
+end
+if generation ~= expected_generation or current_token() ~= read_token then
+  if redis.call('LPOS', keys.tokens, new_token) then
+    return { 'ok', redis.call('EXISTS', keys.unfinished) }
+  end
+  return { 'stale' }
+end
+if state ~= 'open' then
+  return { 'not_built' }
+end
+
+local turn = redis.call('GET', keys.turn)
+if turn == new_token then
+  redis.call('DEL', keys.turn)
+elseif turn then
+  return { 'busy' }
+end
+
+change_token(new_token)
+if position ~= '' then
+  redis.call('HSET', keys.positions, source, position)
+end
+
+local pages = {}
+for _ = 1, tonumber(spans) do
+  local first, quotes = take(2)
+  redis.call('SETRANGE', keys.quotes, first * QUOTE_BYTES, quotes)
+  local last = first + #quotes / QUOTE_BYTES - 1
+  for page = math.floor(first / PAGE_SLOTS), math.floor(last / PAGE_SLOTS) do
+    pages[#pages + 1] = page
+  end
+end
+for first = 1, #pages, 1000 do -- unpack() takes only so many
+  redis.call('SADD', keys.dirty, unpack(pages, first, math.min(first + 999, #pages)))
+end
+
+budget = tonumber(allowance)
+local work_left = 0
+while more() do
+  local slot, steps, blocks = take(3)
+  if not walk(slot, { steps = steps, blocks = blocks, step = 1 }) then
+    work_left = 1
+  end
+end
+
+if #journal.words > 0 then
+  journal.append()
+end
+return { 'ok', work_left }

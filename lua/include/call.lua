@@ -1,0 +1,25 @@
+-- How a script gets at its keys and arguments.
+
+-- Keys go by the name after their hash tag (keys.quotes, keys['rising:17']), in any order.
+local keys = {}
+for _, key in ipairs(KEYS) do
+  keys[string.match(key, '}:(.+)$')] = key
+end
+
+local taken = 0
+
+-- The next `count` arguments, or the next one.
+local function take(count)
+  local first = taken + 1
+  taken = taken + (count or 1)
+  return unpack(ARGV, first, taken)
+end
+
+local function more()
+  return taken < #ARGV
+end
+
+-- Lua's own conversion keeps 14 digits, too few for a price or a time.
+local function exact(number)
+  return string.format('%.17g', number)
+end

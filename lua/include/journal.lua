@@ -1,0 +1,31 @@
+-- Gathers what one call changed, and appends it to the stream as one entry, numbered within the
+-- generation. prices/index/stream.py describes the fields and reads them.
+local journal = { words = {}, spans = {}, quotes = {} }
+
+-- Members that share a heading share a line, so that a burst costs only its members.
+function journal.note(heading, member)
+  local words = journal.words
+  if heading ~= journal.heading then
+    words[#words + 1] = '\n' .. heading
+    journal.heading = heading
+  end
+  words[#words + 1] = member
+end
+
+function journal.note_quotes(first_slot, packed)
+  table.insert(journal.spans, first_slot .. ' ' .. #packed / QUOTE_BYTES)
+  table.insert(journal.quotes, packed)
+end
+
+-- Returns the entry's number. Arguments are further fields and their values.
+function journal.append(...)
+  local number = redis.call('HINCRBY', keys.mark, 'entries', 1)
+  redis.call(
+    'XADD', keys.stream, generation .. '-' .. exact(number),
+    'changes', table.concat(journal.words, ' '),
+    'spans', table.concat(journal.spans, ' '),
+    'quotes', table.concat(journal.quotes),
+    ...
+  )
+  return number
+end

@@ -1,0 +1,43 @@
+-- The packed records of prices/index/layout.py. Doubles are little-endian, and are converted by
+-- hand because fakeredis has no `struct`.
+local QUOTE_BYTES, ZONE_BYTES, PAGE_SLOTS = 32, 24, 32
+
+-- The double that starts `offset` bytes into `bytes`. Infinity overflows to itself.
+local function read_double(bytes, offset)
+  local a, b, c, d, e, f, g, h = string.byte(bytes, offset + 1, offset + 8)
+  local exponent = h % 128 * 16 + math.floor(g / 16)
+  if exponent == 0 then
+    return 0
+  end
+  local high = ((g % 16 + 16) * 256 + f) * 256 + e
+  local size = math.ldexp((((high * 256 + d) * 256 + c) * 256 + b) * 256 + a, exponent - 1075)
+  return h < 128 and size or -size
+end
+
+local function write_double(number)
+  local exponent, fraction = 0, 0
+  if math.abs(number) == math.huge then
+    exponent = 2047
+  elseif number ~= 0 then
+    local mantissa, power = math.frexp(math.abs(number))
+    exponent, fraction = power + 1022, math.ldexp(mantissa - 0.5, 53)
+  end
+  local bytes = {}
+  for index = 1, 6 do
+    bytes[index] = fraction % 256
+    fraction = math.floor(fraction / 256)
+  end
+  bytes[7] = exponent % 16 * 16 + fraction
+  bytes[8] = math.floor(exponent / 16) + (number < 0 and 128 or 0)
+  return string.char(unpack(bytes))
+end
+
+-- `count` records from a packed array. Those never written read as zeros.
+local function read_records(key, size, first, count)
+  local bytes = redis.call('GETRANGE', key, first * size, (first + count) * size - 1)
+  return bytes .. string.rep('\0', count * size - #bytes)
+end
+
+local function is_blank(record)
+  return record == string.rep('\0', #record)
+end

@@ -1,0 +1,104 @@
+-- One symbol's three sorted sets, and the moves of an alert between them.
+--
+-- `rising` holds entries that trip when the price is over their score, `falling` those that trip
+-- when it is under, and `cooling` is scored by the time at which a cooldown ends. A level lies
+-- between two possible prices, so no price equals it and one score serves in either set.
+--
+-- A member is `<owner><kind><number>.<version>`. The kind is `a` for above and `b` for below, in
+-- upper case if recurring. Only recurring alerts have a rule: `<level> <cooldown µs> <retrace
+-- level>`, with `-` for what is not set.
+local EMPTY = { rising = math.huge, falling = -math.huge, cooling = math.huge }
+
+local function set_key(slot, set)
+  return keys[set .. ':' .. slot]
+end
+
+-- The score that would trip first.
+local function read_edge(slot, set)
+  local rank = set == 'falling' and -1 or 0
+  local first = redis.call('ZRANGE', set_key(slot, set), rank, rank, 'WITHSCORES')
+  return first[2] and tonumber(first[2]) or EMPTY[set]
+end
+
+-- A symbol is its slot and the edges of its sets, which together are its quiet zone.
+local function open_symbol(slot)
+  local symbol = { slot = slot }
+  for set in pairs(EMPTY) do
+    symbol[set] = read_edge(slot, set)
+  end
+  return symbol
+end
+
+local function save_zone(symbol)
+  local zone = write_double(symbol.falling) .. write_double(symbol.rising)
+    .. write_double(symbol.cooling)
+  redis.call('SETRANGE', keys.zones, symbol.slot * ZONE_BYTES, zone)
+end
+
+local function add(symbol, set, score, member)
+  redis.call('ZADD', set_key(symbol.slot, set), exact(score), member)
+  symbol[set] = (set == 'falling' and math.max or math.min)(symbol[set], score)
+end
+
+-- Leaves the edge where it was. A zone that is too narrow costs one needless look, no more.
+local function remove(slot, set, member)
+  redis.call('ZREM', set_key(slot, set), member)
+end
+
+local function trips(set, level, price)
+  if set == 'falling' then
+    return price < level
+  end
+  return price > level
+end
+
+-- `ahead` is the set in which a ready alert lies, and `behind` the one in which it waits.
+local KINDS = {
+  a = { ahead = 'rising', behind = 'falling' },
+  b = { ahead = 'falling', behind = 'rising' },
+  A = { ahead = 'rising', behind = 'falling', recurring = true },
+  B = { ahead = 'falling', behind = 'rising', recurring = true },
+}
+
+local function kind_of(member)
+  return KINDS[string.match(member, '%a')]
+end
+
+local function rule_of(member)
+  local text = redis.call('HGET', keys.rules, member)
+  local level, cooldown, retrace = string.match(text, '(%S+) (%S+) (%S+)')
+  return { level = tonumber(level), cooldown = tonumber(cooldown), retrace = tonumber(retrace) }
+end
+
+-- Puts an alert on the side that `price` calls for, and returns its phase. With no price it
+-- waits, so that the first tick only sets its side.
+local function arm(symbol, member, level, price)
+  local kind = kind_of(member)
+  if price and not trips(kind.ahead, level, price) then
+    add(symbol, kind.ahead, level, member)
+    return 'ready'
+  end
+  add(symbol, kind.behind, level, member)
+  return 'waiting'
+end
+
+local function cool(symbol, member, rule, cooldown_ends)
+  if cooldown_ends then
+    add(symbol, 'cooling', cooldown_ends, member)
+  end
+  if rule.retrace then
+    add(symbol, kind_of(member).behind, rule.retrace, member)
+  end
+end
+
+local function fire_heading(price, time, clock)
+  return 'fired:' .. exact(price) .. ':' .. exact(time) .. ':' .. exact(clock)
+end
+
+local function fire(symbol, member, heading, clock)
+  journal.note(heading, member)
+  if kind_of(member).recurring then
+    local rule = rule_of(member)
+    cool(symbol, member, rule, rule.cooldown and clock + rule.cooldown)
+  end
+end

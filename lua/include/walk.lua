@@ -1,0 +1,142 @@
+-- Follows a symbol's path through its sets, within this call's budget of work.
+--
+-- A path is `steps` and `blocks`. Step 0 is the quote before the batch, and each later step is a
+-- tick: its quote, then its own time. `blocks` has the lowest and highest price of each 32 steps.
+-- What the budget doesn't cover is kept in `unfinished`, so no crash of the caller can lose it.
+local STEP_BYTES, BLOCK_BYTES, BLOCK_STEPS = 40, 16, 32
+local PRICE, CLOCK, TIME = 0, 8, 32
+local SYMBOL_COST = 8 -- opening a symbol and saving its zone, in entries popped
+
+local budget = 0
+
+local function field(path, step, offset)
+  return read_double(path.steps, step * STEP_BYTES + offset)
+end
+
+-- Takes what `value` trips out of a set, as far as the budget goes. Returns members and scores
+-- in turn, and whether that was all of them.
+local function pop(symbol, set, value)
+  local key, falling = set_key(symbol.slot, set), set == 'falling'
+  local due = redis.call(
+    'ZCOUNT', key, falling and exact(value) or '-inf', falling and '+inf' or exact(value)
+  )
+  local count = math.min(due, math.max(budget, 0))
+  budget = budget - count
+  -- One entry more than is taken, for the new edge.
+  local entries = redis.call(falling and 'ZREVRANGE' or 'ZRANGE', key, 0, count, 'WITHSCORES')
+  symbol[set] = entries[2 * count + 2] and tonumber(entries[2 * count + 2]) or EMPTY[set]
+  entries[2 * count + 2], entries[2 * count + 1] = nil, nil
+  if count > 0 then
+    redis.call('ZREMRANGEBYRANK', key, falling and -count or 0, falling and -1 or count - 1)
+  end
+  return entries, count == due
+end
+
+-- Ends the cooldowns that are over at this step, on the side of the price before it.
+local function wake(symbol, path, step)
+  local clock = field(path, step, CLOCK)
+  if clock < symbol.cooling then
+    return true
+  end
+  local price_before = field(path, step - 1, PRICE)
+  local entries, complete = pop(symbol, 'cooling', clock)
+  for index = 1, #entries, 2 do
+    local member = entries[index]
+    local rule = rule_of(member)
+    if rule.retrace then
+      remove(symbol.slot, kind_of(member).behind, member)
+    end
+    journal.note(arm(symbol, member, rule.level, price_before), member)
+  end
+  return complete
+end
+
+-- Fires the ready alerts that this step's price meets, and readies those it has come back from.
+local function cross(symbol, path, step, set, price)
+  if not trips(set, symbol[set], price) then
+    return true
+  end
+  local clock = field(path, step, CLOCK)
+  local heading = fire_heading(price, field(path, step, TIME), clock)
+  local entries, complete = pop(symbol, set, price)
+  for index = 1, #entries, 2 do
+    local member = entries[index]
+    local kind = kind_of(member)
+    if set == kind.ahead then
+      fire(symbol, member, heading, clock)
+    elseif kind.recurring then
+      remove(symbol.slot, 'cooling', member)
+      journal.note(arm(symbol, member, rule_of(member).level, price), member)
+    else
+      journal.note(arm(symbol, member, tonumber(entries[index + 1]), price), member)
+    end
+  end
+  return complete
+end
+
+local function block_is_quiet(symbol, path, first, last)
+  local offset = (first - 1) / BLOCK_STEPS * BLOCK_BYTES
+  return read_double(path.blocks, offset) > symbol.falling
+    and read_double(path.blocks, offset + 8) < symbol.rising
+    and field(path, last, CLOCK) < symbol.cooling
+end
+
+-- Moves `path.step` on until it passes the last step or the budget is spent. `path.woken` says
+-- that the step's cooldowns have been ended: an alert that it fired must not wake on it too.
+local function advance(symbol, path)
+  local final = #path.steps / STEP_BYTES - 1
+  while path.step <= final do
+    local step = path.step
+    local last = math.min(step + BLOCK_STEPS - 1, final)
+    if (step - 1) % BLOCK_STEPS == 0 and block_is_quiet(symbol, path, step, last) then
+      if budget <= 0 then
+        return false
+      end
+      budget, path.step = budget - 1, last + 1
+    else
+      path.woken = path.woken or wake(symbol, path, step)
+      local price = field(path, step, PRICE)
+      if not (path.woken and cross(symbol, path, step, 'rising', price)
+        and cross(symbol, path, step, 'falling', price)) then
+        return false
+      end
+      path.step = step + 1
+    end
+    path.woken = false
+  end
+  return true
+end
+
+local function follow(slot, path)
+  local symbol, noted = open_symbol(slot), #journal.words
+  local finished = advance(symbol, path)
+  budget = budget - SYMBOL_COST
+  save_zone(symbol)
+  if #journal.words > noted then
+    -- SQL must never hold an alert's side without the quote that put it there.
+    local reached = path.woken and path.step or path.step - 1
+    local start = reached * STEP_BYTES
+    journal.note_quotes(slot, string.sub(path.steps, start + 1, start + QUOTE_BYTES))
+  end
+  return finished
+end
+
+-- Returns whether the path was followed to its end. If not, it is in `unfinished`.
+local function walk(slot, path)
+  if budget > 0 and follow(slot, path) then
+    return true
+  end
+  local header = string.format('%d %d %d ', path.step, path.woken and 1 or 0, #path.blocks)
+  redis.call('HSET', keys.unfinished, slot, header .. path.blocks .. path.steps)
+  return false
+end
+
+local function read_unfinished(stored)
+  local step, woken, size, start = string.match(stored, '^(%d+) (%d) (%d+) ()')
+  return {
+    step = tonumber(step),
+    woken = woken == '1',
+    blocks = string.sub(stored, start, start + size - 1),
+    steps = string.sub(stored, start + size),
+  }
+end

@@ -1,0 +1,12 @@
+-- Finds the slots of symbols, and says which generation the answer belongs to.
+--
+-- Keys:  mark, names
+-- Args:  up to 1,000 symbols
+-- Reply: ok, generation, then a slot or nil for each symbol | not_built
+-- Twice: harmless.
+--@include call mark
+
+if state ~= 'open' then
+  return { 'not_built' }
+end
+return { 'ok', generation, unpack(redis.call('HMGET', keys.names, unpack(ARGV))) }

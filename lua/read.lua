@@ -1,0 +1,37 @@
+-- Reads what a feeder needs to sequence and screen a batch.
+--
+-- Keys:  mark, tokens, quotes, zones, unfinished, positions, turn
+-- Args:  source, a token to take the turn with or '', how long a turn lasts in ms,
+--        then (first slot, count) for each span
+-- Reply: ok, generation, token, the source's position or '', quotes, zones
+--        | not_built | unfinished | busy
+-- Twice: harmless.
+--@include call mark tokens packed
+
+local source, claim, turn_ms = take(3)
+
+if state ~= 'open' then
+  return { 'not_built' }
+end
+if redis.call('EXISTS', keys.unfinished) == 1 then
+  return { 'unfinished' }
+end
+
+-- A feeder that keeps losing the race takes the turn, which holds off all other writers until
+-- it commits.
+local turn = redis.call('GET', keys.turn)
+if turn and turn ~= claim then
+  return { 'busy' }
+elseif claim ~= '' then
+  redis.call('SET', keys.turn, claim, 'PX', turn_ms)
+end
+
+local quotes, zones = {}, {}
+while more() do
+  local first, count = take(2)
+  table.insert(quotes, read_records(keys.quotes, QUOTE_BYTES, first, count))
+  table.insert(zones, read_records(keys.zones, ZONE_BYTES, first, count))
+end
+
+local position = redis.call('HGET', keys.positions, source) or ''
+return { 'ok', generation, current_token(), position, table.concat(quotes), table.concat(zones) }

@@ -1,0 +1,47 @@
+-- Restores alerts from SQL, each in the phase it had. If Redis was lost halfway through a tick,
+-- the quote moves some of them on, and those changes are appended to the stream like any others.
+--
+-- Keys:  mark, lease, quotes, zones, seen, rules, stream, and the sets of each alert's slot
+-- Args:  holder, lease in ms, page number,
+--        then (slot, member, rule, phase, end of cooldown or '-') for each alert, grouped by slot
+-- Reply: ok | busy
+-- Twice: the second run finds its page number in the mark and does nothing.
+--@include call mark lease packed journal symbol place
+
+local holder, lease_ms, page = take(3)
+
+if not renew_lease(holder, lease_ms) or state ~= 'loading' then
+  return { 'busy' }
+end
+if redis.call('HGET', keys.mark, 'page') == page then
+  return { 'ok' }
+end
+redis.call('HSET', keys.mark, 'page', page)
+
+local any_edits = redis.call('EXISTS', keys.seen) == 1
+local symbol
+
+while more() do
+  local slot, member, rule, phase, cooldown_ends = take(5)
+  if not symbol or symbol.slot ~= slot then
+    if symbol then
+      save_zone(symbol)
+    end
+    symbol = open_quoted(slot)
+  end
+  -- An edit made during the rebuild is newer than the row that was read for this page.
+  if not (any_edits and redis.call('ZSCORE', keys.seen, '+' .. member)) then
+    local settled = place(symbol, member, rule, phase, cooldown_ends)
+    if settled ~= phase and settled ~= 'fired' then
+      journal.note(settled, member)
+    end
+  end
+end
+
+if symbol then
+  save_zone(symbol)
+end
+if #journal.words > 0 then
+  journal.append()
+end
+return { 'ok' }

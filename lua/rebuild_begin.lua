@@ -1,0 +1,22 @@
+-- Starts the new generation, once its quotes are in. From here it takes edits, but no ticks.
+--
+-- Keys:  mark, lease, positions
+-- Args:  holder, lease in ms, generation, then (source, position) for each source
+-- Reply: ok | busy
+-- Twice: the second run finds the mark and does nothing.
+--@include call mark lease
+
+local holder, lease_ms, new_generation = take(3)
+
+if not renew_lease(holder, lease_ms) then
+  return { 'busy' }
+end
+if not state then
+  while more() do
+    redis.call('HSET', keys.positions, take(2))
+  end
+  redis.call(
+    'HSET', keys.mark, 'generation', new_generation, 'state', 'loading', 'entries', 0, 'horizon', 0
+  )
+end
+return { 'ok' }

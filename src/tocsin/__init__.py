@@ -1,0 +1,10 @@
+"""Tocsin tells people when a price crosses their target.
+
+The names in `__all__` are the whole public Python interface. Every module below is private.
+"""
+
+from tocsin.errors import TocsinError
+from tocsin.prices.frames import pack_ticks
+
+__all__ = ["TocsinError", "__version__", "pack_ticks"]
+__version__ = "0.1.0"

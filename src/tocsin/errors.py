@@ -1,0 +1,55 @@
+"""The errors that Tocsin explains to people. Anything else that is raised is a bug."""
+
+
+class TocsinError(Exception):
+    """A failure with a stable `code`, a readable cause and, where one is to blame, a field."""
+
+    def __init__(self, code: str, detail: str, field: str | None = None) -> None:
+        super().__init__(code, detail, field)
+        self.code = code
+        self.detail = detail
+        self.field = field
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.detail}" if self.field else self.detail
+
+
+class Invalid(TocsinError):
+    """The input makes no sense."""
+
+
+class Unauthenticated(TocsinError):
+    """The caller has no valid token."""
+
+
+class Forbidden(TocsinError):
+    """The caller's token lacks a scope."""
+
+
+class NotFound(TocsinError):
+    """It isn't there, or it isn't the caller's."""
+
+
+class TooLarge(TocsinError):
+    """The input is over a stated limit of size."""
+
+
+class KeyReused(TocsinError):
+    """An idempotency key came back with another request."""
+
+
+class OverLimit(TocsinError):
+    """The caller is at a cap."""
+
+
+class Unavailable(TocsinError):
+    """A store can't serve this now. Trying again is safe."""
+
+    def __str__(self) -> str:
+        # The cause may name hosts, so it is for logs and operators, and not part of `detail`.
+        cause = str(self.__cause__ or "").strip().partition("\n")[0]
+        return f"{self.detail} {cause}".strip()
+
+
+class Misconfigured(TocsinError):
+    """A setting or a store is such that Tocsin can't start."""

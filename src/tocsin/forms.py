@@ -1,0 +1,98 @@
+"""The base of schemas that read input, from a request or from a file, and their common fields."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import marshmallow as ma
+
+from tocsin.errors import Invalid
+from tocsin.text import MAX_NAME_LENGTH, is_name, is_storable, whole_number
+from tocsin.times import format_time
+
+_CODES = {
+    "Unknown field.": "unknown_field",
+    "Missing data for required field.": "missing_field",
+}
+_MOST_ERRORS = 20
+
+
+class InvalidFields(Invalid):
+    """Stands for the first of several faults, and has them all."""
+
+    def __init__(self, errors: list[Invalid]) -> None:
+        super().__init__(errors[0].code, errors[0].detail, errors[0].field)
+        self.errors = errors
+
+
+class Form(ma.Schema):
+    error_messages = {"type": "It must be a JSON object."}  # noqa: RUF012 (marshmallow's own)
+
+    def handle_error(self, error: ma.ValidationError, data: Any, **kwargs: Any) -> None:
+        errors = list(_faults(error.messages, ""))
+        # A misspelt field is the cause of the missing one, so it comes first.
+        errors.sort(key=lambda fault: fault.code != "unknown_field")
+        raise InvalidFields(errors[:_MOST_ERRORS])
+
+
+def refuse(error: Invalid) -> ma.ValidationError:
+    """Lets a field's own error, with its code, pass through marshmallow."""
+    return ma.ValidationError([error], error.field or "_schema")
+
+
+def _faults(messages: object, path: str) -> Iterator[Invalid]:
+    if isinstance(messages, Mapping):
+        for key, inner in messages.items():
+            step = f"[{key}]" if isinstance(key, int) else "" if key == "_schema" else f".{key}"
+            yield from _faults(inner, path + step)
+    elif isinstance(messages, list):
+        for inner in messages:
+            yield from _faults(inner, path)
+    else:
+        field = path.removeprefix(".")[:MAX_NAME_LENGTH] or None
+        if isinstance(messages, Invalid):
+            yield Invalid(messages.code, messages.detail, field)
+        else:
+            yield Invalid(_CODES.get(str(messages), "invalid_field"), str(messages), field)
+
+
+class Name(ma.fields.String):
+    """Short and printable, like a symbol."""
+
+    def __init__(self, max_length: int = MAX_NAME_LENGTH, **kwargs: Any) -> None:
+        super().__init__(validate=ma.validate.Length(1, max_length), **kwargs)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        name = super()._deserialize(value, attr, data, **kwargs)
+        if name and not is_name(name, len(name)):
+            raise ma.ValidationError("It may hold only printable characters.")
+        return name
+
+
+class Text(ma.fields.String):
+    def __init__(self, max_length: int, **kwargs: Any) -> None:
+        super().__init__(validate=ma.validate.Length(max=max_length), **kwargs)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        text = super()._deserialize(value, attr, data, **kwargs)
+        if not is_storable(text):
+            raise ma.ValidationError("It may not hold NUL or half of a surrogate pair.")
+        return text
+
+
+class WholeNumber(ma.fields.Integer):
+    """Unlike marshmallow's, this never cuts 1.5 down to 1."""
+
+    def __init__(self, least: int, most: int, **kwargs: Any) -> None:
+        super().__init__(validate=ma.validate.Range(least, most), **kwargs)
+        self._least, self._most = least, most
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
+        number = whole_number(value, self._most)
+        if number is None:
+            raise ma.ValidationError(f"It must be a whole number, {self._least} to {self._most}.")
+        return number
+
+
+class Time(ma.fields.DateTime):
+    def _serialize(self, value: Any, attr: Any, obj: Any, **kwargs: Any) -> str | None:
+        return None if value is None else format_time(value)

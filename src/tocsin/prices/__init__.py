@@ -1,0 +1,1 @@
+"""Price alerts. docs/architecture.md follows a tick through these modules."""

@@ -1,0 +1,148 @@
+"""A user's alerts and fires. An edit commits with its outbox rows, and is then applied at once."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from tocsin.errors import Invalid, NotFound, OverLimit, Unavailable
+from tocsin.prices import ids, lifecycle
+from tocsin.prices.lifecycle import Fields
+from tocsin.prices.recorder import Recorder
+from tocsin.prices.records import Alert, Fire, Status, Symbol
+from tocsin.prices.relay import Relay
+from tocsin.prices.rules import Phase
+from tocsin.prices.store import alerts as store
+from tocsin.prices.store import fires as fire_store
+from tocsin.prices.store import symbols as symbol_store
+from tocsin.storage import idempotency, outbox, owners
+from tocsin.storage.database import Database, Transaction
+from tocsin.storage.outbox import Key
+from tocsin.storage.paging import Page, PageRequest
+from tocsin.times import Clock
+
+
+class Alerts:
+    def __init__(
+        self, database: Database, relay: Relay, recorder: Recorder, clock: Clock, cap: int
+    ) -> None:
+        self._database = database
+        self._relay = relay
+        self._recorder = recorder
+        self._clock = clock
+        self._cap = cap
+
+    def create(self, user_id: str, fields: Fields, idempotency_key: str | None = None) -> Alert:
+        now = self._clock()
+        attempt = idempotency.Attempt.of(idempotency_key, fields) if idempotency_key else None
+        with self._database.write() as tx:
+            owner_id = owners.lock(tx, user_id, now)
+            if attempt and (made := idempotency.recall(tx, owner_id, attempt, now)):
+                # If it has been deleted since, the answer is still the one that was missed.
+                alert = store.get(tx, user_id, made) or _new(tx, made, user_id, fields, now)
+                owed = outbox.about(tx, made)
+            else:
+                alert_id = ids.alert_id(owner_id, owners.next_alert_number(tx, owner_id))
+                alert = _new(tx, alert_id, user_id, fields, now)
+                self._check_cap(tx, owner_id)
+                store.insert(tx, alert)
+                owed = _owe(tx, None, alert, now)
+                if attempt:
+                    idempotency.remember(tx, owner_id, attempt, alert_id, now)
+        return self._go_live(alert, owed)
+
+    def edit(self, user_id: str, alert_id: int, fields: Fields) -> Alert:
+        now = self._clock()
+        with self._database.write() as tx:
+            owner_id = owners.lock(tx, user_id, now)
+            before = _found(store.get(tx, user_id, alert_id, lock=True))
+            after = lifecycle.edited(
+                before, _named_symbol(tx, fields) or before.symbol, fields, now
+            )
+            if after.status.active and not before.status.active:
+                self._check_cap(tx, owner_id)
+            store.update(tx, after)
+            owed = _owe(tx, before, after, now)
+        return self._go_live(after, owed)
+
+    def delete(self, user_id: str, alert_id: int) -> None:
+        now = self._clock()
+        with self._database.write() as tx:
+            owners.lock(tx, user_id, now)
+            alert = _found(store.get(tx, user_id, alert_id, lock=True))
+            store.delete(tx, alert_id)
+            owed = _owe(tx, alert, None, now)
+        with suppress(Unavailable):  # with the row gone, nothing it does in the index is recorded
+            self._relay.apply(owed)
+
+    def get(self, user_id: str, alert_id: int) -> Alert:
+        with self._database.read() as tx:
+            return _found(store.get(tx, user_id, alert_id))
+
+    def search(
+        self, user_id: str, status: Status | None, symbol: str | None, page: PageRequest
+    ) -> Page[Alert]:
+        with self._database.read() as tx:
+            symbol_id = None
+            if symbol is not None:
+                candidates = symbol_store.resembling(tx, symbol)
+                if len(candidates) != 1:
+                    return Page([], None)
+                symbol_id = candidates[0].symbol_id
+            return store.search(tx, user_id, store.AlertFilter(status, symbol_id), page)
+
+    def fires(self, user_id: str, alert_id: int | None, page: PageRequest) -> Page[Fire]:
+        with self._database.read() as tx:
+            return fire_store.search(tx, user_id, alert_id, page)
+
+    def _check_cap(self, tx: Transaction, owner_id: int) -> None:
+        if store.count_active(tx, owner_id) >= self._cap:
+            raise OverLimit(
+                "alert_cap_reached",
+                f"You have {self._cap} active alerts, the most allowed. Pause or delete one first.",
+            )
+
+    def _go_live(self, alert: Alert, owed: Collection[Key]) -> Alert:
+        """The edit has committed, so nothing here may fail the request."""
+        try:
+            outcomes = self._relay.apply(owed)
+        except Unavailable:
+            return replace(alert, live=not alert.status.active)
+        if set(outcomes.values()) <= {Phase.READY, "removed"}:
+            return alert
+        # It is waiting or has fired, and the reply should say so.
+        with suppress(Unavailable, NotFound):
+            self._recorder.catch_up(ids.partition_of(alert.symbol.symbol_id))
+            return self.get(alert.user_id, alert.alert_id)
+        return alert
+
+
+def _found(alert: Alert | None) -> Alert:
+    if alert is None:
+        raise NotFound("not_found", "You have no such alert.")
+    return alert
+
+
+def _new(tx: Transaction, alert_id: int, user_id: str, fields: Fields, now: int) -> Alert:
+    symbol = _named_symbol(tx, fields)
+    if symbol is None:
+        raise Invalid("missing_field", "Give symbol or product_id.", "symbol")
+    return lifecycle.new_alert(alert_id, user_id, symbol, fields, now)
+
+
+def _named_symbol(tx: Transaction, fields: Fields) -> Symbol | None:
+    field = "symbol" if "symbol" in fields else "product_id"
+    if field not in fields:
+        return None
+    candidates = symbol_store.resembling(tx, fields[field])
+    if len(candidates) == 1:
+        return candidates[0]
+    hint = "A symbol is known from its first tick, or from PUT /symbols."
+    if candidates:
+        hint = f"Did you mean {' or '.join(symbol.symbol for symbol in candidates)}?"
+    raise Invalid("unknown_symbol", f"{fields[field]} is not a known symbol. {hint}", field)
+
+
+def _owe(tx: Transaction, before: Alert | None, after: Alert | None, now: int) -> list[Key]:
+    owed = lifecycle.owed_for(before, after)
+    outbox.add(tx, owed, now)
+    return [message.key for message in owed]

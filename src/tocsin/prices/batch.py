@@ -1,0 +1,143 @@
+"""Many ticks as columns: in the order they came, and grouped by symbol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, groupby
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.prices.records import AssetType
+from tocsin.prices.ticks import Tick
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+T = TypeVar("T")
+
+
+def starts_of(counts: Ints) -> Ints:
+    """Where each of a row of stretches begins, given their lengths."""
+    starts: Ints = counts.cumsum() - counts
+    return starts
+
+
+@dataclass(frozen=True)
+class TickBatch:
+    """Ticks in runs. A run is ticks of one symbol in a row, and a symbol may have many runs."""
+
+    # For each run. The last two are empty if no run has one.
+    symbols: Sequence[str]
+    counts: Ints
+    # For each tick.
+    price: Floats
+    time: Ints
+    seq: Ints
+    currencies: Sequence[str | None] = ()
+    asset_types: Sequence[AssetType | None] = ()
+
+    def __len__(self) -> int:
+        return len(self.price)
+
+    @classmethod
+    def of(cls, ticks: Sequence[Tick]) -> Self:
+        runs = [
+            (*labels, len(list(run)))
+            for labels, run in groupby((t.symbol, t.currency, t.asset_type) for t in ticks)
+        ]
+        return cls(
+            symbols=[run[0] for run in runs],
+            counts=np.array([run[3] for run in runs], np.int64),
+            price=np.array([tick.price for tick in ticks], np.float64),
+            time=np.array([tick.time for tick in ticks], np.int64),
+            seq=np.array([tick.seq for tick in ticks], np.int64),
+            currencies=_if_any([run[1] for run in runs]),
+            asset_types=_if_any([run[2] for run in runs]),
+        )
+
+    @staticmethod
+    def join(batches: Sequence["TickBatch"]) -> "TickBatch":
+        if len(batches) == 1:
+            return batches[0]
+        blanks = [[None] * len(batch.symbols) for batch in batches]
+        pairs = list(zip(batches, blanks, strict=True))
+        return TickBatch(
+            symbols=list(chain.from_iterable(batch.symbols for batch in batches)),
+            counts=np.concatenate([batch.counts for batch in batches]),
+            price=np.concatenate([batch.price for batch in batches]),
+            time=np.concatenate([batch.time for batch in batches]),
+            seq=np.concatenate([batch.seq for batch in batches]),
+            currencies=_if_any([c for b, blank in pairs for c in b.currencies or blank]),
+            asset_types=_if_any([a for b, blank in pairs for a in b.asset_types or blank]),
+        )
+
+
+def _if_any(labels: list[T]) -> Sequence[T]:
+    return labels if any(labels) else ()
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """One partition's ticks, by rising slot, and within a symbol in the order they came."""
+
+    # For each symbol. None is without ticks.
+    slots: Ints
+    counts: Ints
+    # For each tick.
+    rows: Ints  # its place in the batch
+    price: Floats
+    time: Ints
+    seq: Ints
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def starts(self) -> Ints:
+        return starts_of(self.counts)
+
+    @cached_property
+    def lasts(self) -> Ints:
+        return self.starts + self.counts - 1
+
+    @classmethod
+    def gather(cls, batch: TickBatch, runs: Ints, slots: Ints) -> Self:
+        """The ticks of `runs`, which are sorted by their `slots`."""
+        counts = batch.counts[runs]
+        moved_by = starts_of(batch.counts)[runs] - starts_of(counts)
+        rows = moved_by.repeat(counts)
+        rows += np.arange(len(rows))
+        firsts = firsts_of(slots)
+        return cls(
+            slots[firsts],
+            np.add.reduceat(counts, firsts),
+            rows,
+            batch.price.take(rows),
+            batch.time.take(rows),
+            batch.seq.take(rows),
+        )
+
+    def where(self, keep: Mask) -> "Grouped":
+        if keep.all():
+            return self
+        counts = np.add.reduceat(keep, self.starts, dtype=np.int64)
+        left = counts > 0
+        return Grouped(
+            self.slots[left],
+            counts[left],
+            self.rows[keep],
+            self.price[keep],
+            self.time[keep],
+            self.seq[keep],
+        )
+
+
+def firsts_of(values: Ints, gap: int = 0) -> Ints:
+    """Where, in sorted `values`, the first stands and each that is over `gap` from the last."""
+    is_first = np.empty(len(values), np.bool_)
+    is_first[:1] = True
+    np.greater(values[1:] - values[:-1], gap, out=is_first[1:])
+    return is_first.nonzero()[0]

@@ -1,0 +1,1 @@
+"""Price files and alert files, as people save them."""

@@ -1,0 +1,61 @@
+"""Reads an alert file: the API's fields, and an optional `id`."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tocsin.errors import Invalid
+from tocsin.prices.files.notation import NumberColumn
+from tocsin.prices.files.table import Row, Table, spellings
+from tocsin.prices.schemas import NewAlertSchema
+
+_NUMBERS = ("target_price", "retrace_pct", "cooldown_sec")
+_WORDS = ("condition", "type", "asset_type", "fire_if_met")
+
+
+class ListedAlert(NamedTuple):
+    id: str
+    place: str  # where it was given, for messages
+    fields: dict[str, Any]
+
+
+def read_alerts(path: Path, decimal: str | None) -> list[ListedAlert]:
+    """An alert with no `id` gets its number in the file, from 1."""
+    schema = NewAlertSchema()
+    columns = spellings("id", *schema.fields, alertid="id", ticker="symbol", target="target_price")
+    table = Table(path, str(path), "condition", columns)
+    rows = list(table.rows())
+    numbers = _survey(table, rows, decimal)
+
+    alerts: dict[str, ListedAlert] = {}
+    for count, (line, row) in enumerate(rows, 1):
+        alert_id = str(row.pop("id", count))
+        if alert_id in alerts:
+            raise table.fault(f"The id {alert_id!r} is used twice.", line)
+        try:
+            fields = schema.load(_tidied(row, numbers))
+        except Invalid as error:
+            raise table.fault(error, line) from None
+        alerts[alert_id] = ListedAlert(alert_id, f"{table.label}, line {line}", fields)
+    return list(alerts.values())
+
+
+def _survey(table: Table, rows: list[tuple[int, Row]], decimal: str | None) -> NumberColumn:
+    """The number columns of one file share a decimal mark, so each can clear up the others."""
+    numbers = NumberColumn(decimal)
+    for line, row in rows:
+        for name in _NUMBERS:
+            numbers.observe(row.get(name), line)
+    try:
+        numbers.settle(table.separator)
+    except Invalid as error:
+        raise table.fault(error) from None
+    return numbers
+
+
+def _tidied(row: Row, numbers: NumberColumn) -> Row:
+    words = {
+        name: row[name].lower().replace("-", "_").replace(" ", "_")
+        for name in _WORDS
+        if isinstance(row.get(name), str)
+    }
+    return row | words | {name: numbers.plain(row[name]) for name in _NUMBERS if name in row}

@@ -1,0 +1,129 @@
+"""Reads a price file: once to learn its symbols and its notation, and again for its ticks."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from pathlib import Path
+
+from tocsin.errors import Invalid
+from tocsin.prices.files.notation import NumberColumn, TimeColumn
+from tocsin.prices.files.table import Row, Table, Watch, spellings
+from tocsin.prices.numbers import parse_price
+from tocsin.prices.ticks import Tick, read_tick
+from tocsin.text import is_name
+
+_COLUMNS = spellings(
+    *("symbol", "price", "ts", "seq", "currency", "asset_type", "in_stock"),
+    *("date", "time", "high", "low"),
+    ticker="symbol",
+    timestamp="ts",
+    datetime="ts",
+)
+_SOLD_OUT = frozenset({"false", "no", "n", "0"})
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a file may not say for itself."""
+
+    symbol: str | None = None
+    zone: tzinfo = UTC
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+class PriceFile:
+    def __init__(self, path: Path, label: str, hints: Hints, watch: Watch | None = None) -> None:
+        self._table = Table(path, label, "price", _COLUMNS)
+        self._hints = hints
+        self._prices = NumberColumn(hints.decimal)
+        self._times = TimeColumn(hints.date_order, zone=hints.zone)
+        self.symbols: dict[str, None] = {}  # in order of appearance
+        self.skipped: Counter[str] = Counter()
+        self._is_timed = False
+        self._survey(watch)
+
+    def ticks(self, arrived_at: int, watch: Watch | None = None) -> Iterator[Tick]:
+        """Rows with no usable price are counted in `skipped`. Any other fault is an error."""
+        course = _Course()
+        for line, row in self._rows(watch):
+            try:
+                row["price"] = self._prices.plain(row.get("price"))
+                if reason := _reason_to_skip(row):
+                    self.skipped[reason] += 1
+                    continue
+                if "symbol" not in row:
+                    raise Invalid("invalid_symbol", "The row has no symbol. Give --symbol.")
+                row["ts"] = self._time_of(row)
+                tick = read_tick(row, arrived_at)
+            except Invalid as error:
+                raise self._table.fault(error, line) from None
+            course.add(tick)
+            yield tick
+        if course.runs_backwards:
+            raise self._table.fault("Its rows run from newest to oldest. Sort them oldest first.")
+        if not course.ticks and self.skipped:
+            raise self._table.fault("No row has a usable price.")
+
+    def _survey(self, watch: Watch | None) -> None:
+        for line, row in self._rows(watch):
+            if "high" in row and "low" in row:
+                raise self._table.fault("It holds bars, and Tocsin reads one price a row.", line)
+            self._prices.observe(row.get("price"), line)
+            self._times.observe(row.get("ts"), line)
+            self._is_timed = self._is_timed or "ts" in row
+            if is_name(row.get("symbol")):
+                self.symbols[row["symbol"]] = None
+        try:
+            self._prices.settle(self._table.separator)
+            self._times.settle()
+        except Invalid as error:
+            raise self._table.fault(error) from None
+
+    def _rows(self, watch: Watch | None) -> Iterator[tuple[int, Row]]:
+        for line, row in self._table.rows(watch):
+            if self._hints.symbol is not None:
+                row.setdefault("symbol", self._hints.symbol)
+            if "ts" not in row and (parts := [row[c] for c in ("date", "time") if c in row]):
+                row["ts"] = parts[0] if len(parts) == 1 else f"{parts[0]} {parts[1]}"
+            if isinstance(row.get("asset_type"), str):
+                row["asset_type"] = row["asset_type"].lower()
+            yield line, row
+
+    def _time_of(self, row: Row) -> object:
+        if "ts" in row:
+            return self._times.plain(row["ts"])
+        if self._is_timed:
+            # Timed now, it would make every later row look stale.
+            raise Invalid("invalid_time", "The row has no time, though others have.")
+        return None
+
+
+def _reason_to_skip(row: Row) -> str | None:
+    if str(row.get("in_stock")).lower() in _SOLD_OUT:
+        return "out_of_stock"
+    try:
+        parse_price(row["price"])
+    except Invalid as error:
+        return error.code
+    return None
+
+
+class _Course:
+    """Notices a file that is sorted the wrong way, of which all but a row would be dropped."""
+
+    def __init__(self) -> None:
+        self.ticks = self._forwards = self._backwards = 0
+        self._latest: dict[str, int] = {}
+
+    def add(self, tick: Tick) -> None:
+        before = self._latest.get(tick.symbol, tick.time)
+        self._latest[tick.symbol] = tick.time
+        self.ticks += 1
+        self._forwards += tick.time > before
+        self._backwards += tick.time < before
+
+    @property
+    def runs_backwards(self) -> bool:
+        return self._backwards > 1 and self._forwards == 0

@@ -1,0 +1,126 @@
+"""Reads a CSV or JSON Lines file as rows of named fields. It streams, and can be read again."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tocsin.errors import Invalid
+from tocsin.text import parse_json
+
+MAX_LINE_LENGTH = 1_000_000
+_LINES_ABOVE_HEADER = 50
+_SEPARATORS = ",;\t|"
+
+Row = dict[str, Any]
+Watch = Callable[[BinaryIO], BinaryIO]
+
+
+@dataclass
+class Table:
+    path: Path
+    label: str  # what messages call it
+    needs: str  # the column by which the header is recognised
+    aliases: Mapping[str, str]
+    separator: str | None = None  # found by the first read. JSON Lines has none.
+
+    def rows(self, watch: Watch | None = None) -> Iterator[tuple[int, Row]]:
+        """Each row that isn't empty, and its line number. Empty cells are left out."""
+        with self._lines(watch) as lines:
+            top = list(islice(lines, _LINES_ABOVE_HEADER))
+            first = next((line.lstrip() for line in top if line.strip()), "")
+            if first.startswith("{"):
+                yield from self._json_rows(chain(top, lines))
+            elif re.match(r"\[\s*({|$)", first):
+                raise self.fault("This is a JSON array. Save it as JSON Lines, an object a line.")
+            else:
+                yield from self._csv_rows(top, lines)
+
+    def fault(self, cause: object, line: int | None = None) -> Invalid:
+        place = self.label if line is None else f"{self.label}, line {line}"
+        return Invalid("invalid_file", str(cause), place)
+
+    @contextmanager
+    def _lines(self, watch: Watch | None) -> Iterator[Iterator[str]]:
+        try:
+            with self.path.open("rb") as file:
+                raw = watch(file) if watch else file
+                data = gzip.GzipFile(fileobj=raw) if self.path.suffix.lower() == ".gz" else raw
+                with io.TextIOWrapper(data, "utf-8-sig", newline="") as text:
+                    yield self._bounded(text)
+        except UnicodeDecodeError:
+            raise self.fault("It is not UTF-8 text. Save it as UTF-8.") from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise self.fault(f"It can't be read: {error}") from None
+
+    def _bounded(self, text: io.TextIOWrapper) -> Iterator[str]:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):
+            if len(line) == MAX_LINE_LENGTH:
+                raise self.fault(f"A line may have up to {MAX_LINE_LENGTH:,} characters.", number)
+            yield line
+
+    def _json_rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                row = parse_json(line)
+            except Invalid as error:
+                raise self.fault(error, number) from None
+            if not isinstance(row, dict):
+                raise self.fault("Each line must be a JSON object.", number)
+            yield number, {self._name(key): cell for key, cell in row.items() if cell is not None}
+
+    def _csv_rows(self, top: list[str], rest: Iterator[str]) -> Iterator[tuple[int, Row]]:
+        above, names = self._find_header(top)
+        reader = self._reader(chain(top[above:], rest))
+        try:
+            for cells in reader:
+                line, cells = above + reader.line_num, [cell.strip() for cell in cells]
+                if any(cells[len(names) :]):
+                    cause = f"It has more cells than the header. Is a {self.separator!r} unquoted?"
+                    raise self.fault(cause, line)
+                if row := {n: cell for n, cell in zip(names, cells, strict=False) if n and cell}:
+                    yield line, row
+        except csv.Error as error:
+            raise self.fault(f"It is not valid CSV: {error}.", above + reader.line_num) from None
+
+    def _find_header(self, top: list[str]) -> tuple[int, list[str]]:
+        """How many lines there are down to the header, and the names in it."""
+        candidates = []
+        for number, line in enumerate(top, 1):
+            for separator in _SEPARATORS:
+                cells = next(csv.reader([line[:10_000]], delimiter=separator), [])
+                names = [self._name(cell) for cell in cells]
+                if self.needs in names:
+                    candidates.append((sum(map(bool, names)), -number, separator, names))
+        if not candidates:
+            raise self.fault(f"No header with a `{self.needs}` column was found.")
+        # A title may be that very word, so the widest line wins, and then the earliest.
+        _, number, self.separator, names = max(candidates, key=lambda found: found[:2])
+        if doubled := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise self.fault(f"Two columns both give `{doubled[0]}`.", -number)
+        return -number, names
+
+    def _reader(self, lines: Iterator[str]) -> Any:
+        return csv.reader(
+            lines, delimiter=self.separator or ",", skipinitialspace=True, strict=True
+        )
+
+    def _name(self, heading: str) -> str:
+        """`Target Price`, `targetPrice` and `TARGET_PRICE` are all one name."""
+        plain = re.sub(r"[\W_]+", "", heading).casefold()
+        return self.aliases.get(plain, heading.strip())
+
+
+def spellings(*names: str, **others: str) -> dict[str, str]:
+    """Aliases for a table: each of `names`, and `others` that stand for one of them."""
+    return {name.replace("_", ""): name for name in names} | others

@@ -1,0 +1,232 @@
+"""The packed tick frame: many ticks in a few bytes each. docs/tick-frame.md gives the format."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from operator import attrgetter
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+import numpy as np
+import zstandard
+
+from tocsin import times
+from tocsin.errors import Invalid, TooLarge
+from tocsin.prices.batch import Floats, Ints, TickBatch, starts_of
+from tocsin.prices.numbers import DIGITS, parse_price, to_decimal
+from tocsin.prices.records import NO_SEQ, AssetType
+from tocsin.prices.ticks import MAX_CURRENCY_LENGTH, read_tick
+from tocsin.text import MAX_NAME_LENGTH
+
+MAGIC = b"\x89TCK"
+VERSION = 1
+MAX_TICKS = 1_000_000
+MAX_UNPACKED_BYTES = 64 * 2**20
+
+# Dividing 15 digits by one of these rounds just as reading the decimal would.
+_POWERS_OF_TEN = np.array([float(10**scale) for scale in range(23)])
+_MAX_SCALE = 400
+
+T = TypeVar("T")
+
+
+class _Packed(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+    """Signed little-endian integers, of the least width that holds them all."""
+
+    width: Literal[1, 2, 4, 8]
+    data: bytes
+
+
+class _Column(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+    """An integer for each tick: each run's first, and the step to every tick from the last."""
+
+    firsts: _Packed
+    steps: _Packed
+    unit: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
+
+
+_Symbol = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+_Currency = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_CURRENCY_LENGTH)]
+
+
+class _Body(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    symbols: list[_Symbol]
+    counts: _Packed
+    scales: _Packed
+    digits: _Column
+    times: _Column
+    seqs: _Column | None = None
+    currencies: list[_Currency | None] = []
+    asset_types: list[AssetType | None] = []
+
+
+_decoder = msgspec.msgpack.Decoder(_Body)
+
+
+def pack_ticks(ticks: Iterable[Mapping[str, object]]) -> bytes:
+    """Packs ticks, given with the fields of their JSON form, into one frame.
+
+    Each symbol's ticks keep their order. Those with no `ts` get the present time. Raises
+    `TocsinError` for a tick that is not valid, with the tick's index as its `field`.
+    """
+    packed_at, read = times.now(), []
+    for index, fields in enumerate(ticks):
+        try:
+            read.append(read_tick(fields, packed_at))
+        except Invalid as error:
+            raise Invalid(error.code, error.detail, f"ticks[{index}]") from None
+    return encode(TickBatch.of(sorted(read, key=attrgetter("symbol"))))
+
+
+def encode(batch: TickBatch) -> bytes:
+    if not len(batch):
+        raise Invalid("invalid_frame", "A frame needs at least one tick.")
+    _check_size(len(batch), MAX_TICKS)
+    runs, counts, scales, digits = _as_decimals(batch)
+    starts = starts_of(counts)
+    body = _Body(
+        symbols=_pick(batch.symbols, runs),
+        counts=_pack(counts),
+        scales=_pack(scales),
+        digits=_pack_column(digits, starts),
+        times=_pack_column(batch.time, starts),
+        seqs=_pack_column(batch.seq, starts) if batch.seq.max() > NO_SEQ else None,
+        currencies=_pick(batch.currencies, runs),
+        asset_types=_pick(batch.asset_types, runs),
+    )
+    return MAGIC + bytes([VERSION]) + zstandard.compress(msgspec.msgpack.encode(body))
+
+
+def _pick(labels: Sequence[T], runs: Ints) -> list[T]:
+    return [labels[run] for run in runs.tolist()] if labels else []
+
+
+def _as_decimals(batch: TickBatch) -> tuple[Ints, Ints, Ints, Ints]:
+    """Prices as digits, with one scale a run. A run that no scale fits is cut into single ticks.
+
+    Returns, for each new run, the run it came from, its count and its scale; then the digits.
+    """
+    scales = _common_scales(batch)
+    is_cut = scales < 0
+    runs = np.arange(len(scales)).repeat(np.where(is_cut, batch.counts, 1))
+    counts, scales = np.where(is_cut, 1, batch.counts)[runs], scales[runs]
+
+    fitting = np.where(is_cut.repeat(batch.counts), 0, batch.price)
+    digits = np.rint(fitting * _POWERS_OF_TEN[scales].repeat(counts)).astype(np.int64)
+    starts = starts_of(counts)
+    for run in np.flatnonzero(scales < 0):
+        price = to_decimal(float(batch.price[starts[run]])).normalize()
+        scales[run] = -int(price.as_tuple().exponent)
+        digits[starts[run]] = int(price.scaleb(int(scales[run])))
+    return runs, counts, scales, digits
+
+
+def _common_scales(batch: TickBatch) -> Ints:
+    """For each run, the fewest decimal places that hold all of its prices in 15 digits, or -1."""
+    scales, starts = np.full(len(batch.counts), -1), starts_of(batch.counts)
+    for scale, power in enumerate(_POWERS_OF_TEN):
+        digits = np.rint(batch.price * power)
+        exact = (digits / power == batch.price) & (np.abs(digits) < 10**DIGITS)
+        scales[(scales < 0) & np.logical_and.reduceat(exact, starts)] = scale
+        if scales.min() >= 0:
+            break
+    return scales
+
+
+def _pack(values: Ints) -> _Packed:
+    size = max(int(values.max()), -int(values.min()) - 1)
+    width: Literal[1, 2, 4, 8] = (
+        1 if size < 2**7 else 2 if size < 2**15 else 4 if size < 2**31 else 8
+    )
+    return _Packed(width, values.astype(f"<i{width}").tobytes())
+
+
+def _pack_column(values: Ints, starts: Ints) -> _Column:
+    steps = np.diff(values, prepend=values[0])
+    steps[starts] = 0
+    unit = max(int(np.gcd.reduce(steps)), 1)
+    return _Column(_pack(values[starts]), _pack(steps // unit), unit)
+
+
+def decode(frame: bytes, max_ticks: int = MAX_TICKS) -> TickBatch:
+    """Raises `Invalid` for anything that `encode` could not have written."""
+    body = _open(frame)
+    runs = len(body.symbols)
+    counts = _unpack(body.counts, runs)
+    _expect(runs > 0 and counts.min() > 0, "it or one of its runs has no ticks")
+    _check_size(int(counts.max()), max_ticks)  # first, so that the sum can't overflow
+    total = int(counts.sum())
+    _check_size(total, max_ticks)
+    _check_labels(body)
+
+    starts = starts_of(counts)
+    digits = _unpack_column(body.digits, counts, starts)
+    time = _unpack_column(body.times, counts, starts)
+    seq = _unpack_column(body.seqs, counts, starts) if body.seqs else np.full(total, NO_SEQ)
+    _expect(time.min() >= times.EARLIEST and time.max() <= times.LATEST, "a time is out of range")
+    _expect(seq.min() >= NO_SEQ, "a seq is negative")
+    price = _prices(digits, _unpack(body.scales, runs), counts)
+    return TickBatch(body.symbols, counts, price, time, seq, body.currencies, body.asset_types)
+
+
+def _open(frame: bytes) -> _Body:
+    _expect(frame.startswith(MAGIC) and len(frame) > len(MAGIC), "it doesn't start as one")
+    version, compressed = frame[len(MAGIC)], frame[len(MAGIC) + 1 :]
+    _expect(version == VERSION, f"it has version {version}, and this release reads {VERSION}")
+    try:
+        size = zstandard.frame_content_size(compressed)
+        _expect(0 < size <= MAX_UNPACKED_BYTES, "its size is not stated, or is over 64 MiB")
+        unpacker = zstandard.ZstdDecompressor()
+        return _decoder.decode(unpacker.decompress(compressed, allow_extra_data=False))
+    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _malformed(str(error)) from None
+
+
+def _check_labels(body: _Body) -> None:
+    for labels in (body.currencies, body.asset_types):
+        _expect(len(labels) in (0, len(body.symbols)), "a list has the wrong length")
+    text = "".join(body.symbols) + "".join(filter(None, body.currencies))
+    _expect(text.isprintable(), "a symbol or a currency is not printable")
+
+
+def _unpack(packed: _Packed, count: int) -> Ints:
+    _expect(len(packed.data) == count * packed.width, "a column has the wrong length")
+    return np.frombuffer(packed.data, f"<i{packed.width}").astype(np.int64)
+
+
+def _unpack_column(column: _Column, counts: Ints, starts: Ints) -> Ints:
+    values = _unpack(column.steps, int(starts[-1] + counts[-1]))
+    if column.unit > 1:
+        values *= column.unit
+    # Make each run's first step the jump from the end of the run before. One sum then does it all.
+    values[starts] = _unpack(column.firsts, len(counts))
+    values[starts[1:]] -= np.add.reduceat(values, starts)[:-1]
+    return values.cumsum(out=values)
+
+
+def _prices(digits: Ints, scales: Ints, counts: Ints) -> Floats:
+    usual_scales = scales.clip(0, len(_POWERS_OF_TEN) - 1)
+    prices: Floats = digits / _POWERS_OF_TEN[usual_scales].repeat(counts)
+    is_odd = (digits >= 10**DIGITS) | (digits <= -(10**DIGITS))
+    if is_odd.any() or (usual_scales != scales).any():
+        _expect(scales.min() >= -_MAX_SCALE and scales.max() <= _MAX_SCALE, "a scale is too large")
+        scale_of = scales.repeat(counts)
+        for row in np.flatnonzero(is_odd | (usual_scales != scales).repeat(counts)):
+            try:
+                prices[row] = parse_price(Decimal(f"{digits[row]}e{-scale_of[row]}"))
+            except Invalid:
+                raise _malformed("a price is out of range") from None
+    return prices
+
+
+def _check_size(ticks: int, limit: int) -> None:
+    if ticks > limit:
+        raise TooLarge("too_many_ticks", f"A frame may hold up to {limit:,} ticks here.")
+
+
+def _expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise _malformed(otherwise)
+
+
+def _malformed(cause: str) -> Invalid:
+    return Invalid("invalid_frame", f"This is not a tick frame: {cause}.")

@@ -1,0 +1,50 @@
+"""How symbols and alerts are numbered. Each id says where its row or its sets are to be found."""
+
+import hashlib
+import zlib
+from typing import NamedTuple
+
+LOW_BITS = 32
+LOW_MASK = (1 << LOW_BITS) - 1
+
+
+def partition_for(symbol: str, partitions: int) -> int:
+    """Producers compute this too, so it never changes."""
+    return zlib.crc32(symbol.encode()) % partitions
+
+
+def symbol_id(partition: int, slot: int) -> int:
+    """SQL gives a symbol its slot for good, so a rebuild never moves one."""
+    return partition << LOW_BITS | slot
+
+
+def partition_of(symbol_id: int) -> int:
+    return symbol_id >> LOW_BITS
+
+
+def slot_of(symbol_id: int) -> int:
+    return symbol_id & LOW_MASK
+
+
+def alert_id(owner_id: int, number: int) -> int:
+    """The id holds its owner's, so the recorder has the whole of an alert's key in SQL."""
+    return owner_id << LOW_BITS | number
+
+
+def owner_of(alert_id: int) -> int:
+    return alert_id >> LOW_BITS
+
+
+def number_of(alert_id: int) -> int:
+    return alert_id & LOW_MASK
+
+
+class AlertVersion(NamedTuple):
+    """One start of an alert. What an earlier version did in the index no longer counts."""
+
+    alert_id: int
+    version: int
+
+
+def fire_id(store_id: str, alert_id: int, epoch: int) -> str:
+    return hashlib.blake2b(f"{store_id} {alert_id} {epoch}".encode(), digest_size=16).hexdigest()

@@ -1,0 +1,1 @@
+"""The crossing index in Redis: one typed wrapper for each script of `lua/`."""

@@ -1,0 +1,92 @@
+"""How the index is laid out in Redis. `lua/include/` holds the other half of each format.
+
+The layout's version is in every key. A release that changes it finds no mark, and rebuilds.
+"""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.prices import ids
+from tocsin.prices.ids import AlertVersion
+from tocsin.prices.records import Placement, TickSettings
+from tocsin.prices.rules import Condition, Rule
+
+VERSION = 1
+
+# What a partition holds beside its symbols' sets. `lease` belongs to a rebuild, and outlives it.
+KEYS = {
+    "mark": "hash: generation, state, entries written, horizon of `seen`",
+    "names": "hash: symbol to slot",
+    "settings": "hash: slot to tick settings",
+    "quotes": "string: a QUOTE for each slot",
+    "zones": "string: a ZONE for each slot",
+    "tokens": "list: the token, then those before it",
+    "turn": "string, expiring: the one feeder that may write",
+    "positions": "hash: source to the last record taken from it",
+    "dirty": "set: pages of quotes changed since the last checkpoint",
+    "unfinished": "hash: slot to the rest of its path",
+    "rules": "hash: member to rule, for recurring alerts",
+    "seen": "sorted set: recent edits, by the entry that reported them",
+    "stream": "stream: changes and checkpoints, on their way to SQL",
+}
+SETS = ("rising", "falling", "cooling")
+
+# Times are doubles here, since that is all Lua can read.
+_QUOTE_FIELDS = [("price", "<f8"), ("clock", "<f8"), ("seq", "<i8"), ("ticks", "<i8")]
+QUOTE = np.dtype(_QUOTE_FIELDS)
+ZONE = np.dtype([("falling", "<f8"), ("rising", "<f8"), ("cooling", "<f8")])
+STEP = np.dtype([*_QUOTE_FIELDS, ("time", "<f8")])
+BLOCK = np.dtype([("low", "<f8"), ("high", "<f8")])
+BLOCK_STEPS = 32
+
+Packed = NDArray[np.void]
+
+_MEMBER = re.compile(r"(\d+)[abAB](\d+)\.(\d+)")
+
+
+def key_prefix(partition: int) -> str:
+    return f"tocsin:prices:{VERSION}:{{{partition}}}:"
+
+
+def set_names(slots: Iterable[int]) -> list[str]:
+    return [f"{name}:{slot}" for slot in slots for name in SETS]
+
+
+def member(alert: Placement) -> str:
+    """Up to 14 bytes fit Redis's smallest string: 99M owners, with 999 alerts each at version 9."""
+    kind = "a" if alert.rule.condition == Condition.ABOVE else "b"
+    kind = kind.upper() if alert.rule.recurring else kind
+    return f"{ids.owner_of(alert.alert_id)}{kind}{ids.number_of(alert.alert_id)}.{alert.version}"
+
+
+def read_members(text: str) -> list[AlertVersion]:
+    return [
+        AlertVersion(ids.alert_id(int(owner), int(number)), int(version))
+        for owner, number, version in _MEMBER.findall(text)
+    ]
+
+
+def rule_text(rule: Rule) -> str:
+    if not rule.recurring:
+        return repr(rule.level)
+    return f"{rule.level!r} {optional(rule.cooldown)} {optional(rule.retrace_level)}"
+
+
+def optional(number: float | None) -> str:
+    return "-" if number is None else repr(number)
+
+
+def settings_text(settings: TickSettings) -> str:
+    if settings.version == 0:
+        return ""
+    return f"{settings.version} {int(settings.allow_non_positive)} {settings.currency or ''}"
+
+
+def read_settings(stored: bytes | None) -> TickSettings:
+    if stored is None:
+        return TickSettings()
+    version, allow_non_positive, currency = stored.decode().split(" ", 2)
+    return TickSettings(int(version), currency or None, allow_non_positive == "1")

@@ -1,0 +1,96 @@
+"""The stream that carries a partition's changes to SQL.
+
+An entry's id is `<generation>-<number>`, and its fields are:
+
+changes    Lines of a heading and then members. A heading is `placed`, `removed`, `ready`,
+           `waiting` or `fired:<price>:<time>:<clock>`.
+spans      A first slot and a count, for each stretch of `quotes`.
+quotes     Packed quotes, as they stood when the entry was written.
+positions  Only on a checkpoint: sources and their positions in turn, one to a line.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tocsin.prices import ids
+from tocsin.prices.ids import AlertVersion
+from tocsin.prices.index import layout
+from tocsin.prices.index.partition import Index, Partition
+from tocsin.prices.records import Quote
+from tocsin.storage.cursors import Cursor
+
+_ENTRIES_PER_READ = 100
+
+
+class Crossing(NamedTuple):
+    price: float
+    time: int
+    clock: int
+
+
+class Change(NamedTuple):
+    kind: str
+    alerts: list[AlertVersion]
+    crossing: Crossing | None  # of a `fired`
+
+
+@dataclass(frozen=True)
+class Entry:
+    cursor: Cursor
+    changes: list[Change]
+    quotes: dict[int, Quote]  # by symbol id
+    positions: dict[str, str]
+
+    def __len__(self) -> int:
+        return len(self.quotes) + sum(len(change.alerts) for change in self.changes)
+
+
+def with_backlog(index: Index) -> list[int]:
+    return [partition.number for partition in index.having("XLEN", "stream")]
+
+
+def read(partition: Partition, after: Cursor) -> Iterator[Entry]:
+    """Some of the entries that follow `after` in its generation. Each is parsed only if taken."""
+    entries = partition.redis.call(
+        "XRANGE",
+        partition.key("stream"),
+        f"{after.generation}-{after.entry + 1}",
+        f"{after.generation}-{after.entry + _ENTRIES_PER_READ}",
+    )
+    for entry_id, fields in entries:
+        lines = fields.get(b"positions", b"").decode().splitlines()
+        yield Entry(
+            Cursor(*map(int, entry_id.split(b"-"))),
+            [_change(line) for line in fields[b"changes"].decode().splitlines() if line],
+            _quotes(partition.number, fields[b"spans"], fields[b"quotes"]),
+            dict(zip(lines[::2], lines[1::2], strict=True)),
+        )
+
+
+def _change(line: str) -> Change:
+    heading, members = line.split(" ", 1)
+    kind, *tick = heading.split(":")
+    crossing = Crossing(float(tick[0]), int(tick[1]), int(tick[2])) if tick else None
+    return Change(kind, layout.read_members(members), crossing)
+
+
+def _quotes(partition: int, spans: bytes, packed: bytes) -> dict[int, Quote]:
+    numbers = [int(number) for number in spans.split()]
+    slots = (
+        slot
+        for first, count in zip(numbers[::2], numbers[1::2], strict=True)
+        for slot in range(first, first + count)
+    )
+    quotes = np.frombuffer(packed, layout.QUOTE).tolist()
+    return {
+        ids.symbol_id(partition, slot): Quote(price, int(clock), seq, ticks)
+        for slot, (price, clock, seq, ticks) in zip(slots, quotes, strict=True)
+        if ticks
+    }
+
+
+def trim(partition: Partition, recorded: Cursor) -> None:
+    partition.run("trim", "mark stream seen", [*recorded, partition.limits.seen_lag])

@@ -1,0 +1,40 @@
+"""The index's copy of the symbols: their slots, and the settings that judge their ticks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tocsin.prices import ids
+from tocsin.prices.index import layout
+from tocsin.prices.index.partition import Partition
+from tocsin.prices.records import TickSettings
+from tocsin.storage.redis import Argument
+
+MOST_AT_ONCE = 1000
+
+
+class Listing(NamedTuple):
+    symbol_id: int
+    symbol: str
+    settings: TickSettings
+
+
+def lookup(partition: Partition, symbols: Sequence[str]) -> tuple[int, dict[str, int]]:
+    """The generation, and the ids of those of `symbols` that it knows."""
+    generation, *slots = partition.run("lookup", "mark names", symbols)
+    return int(generation), {
+        symbol: ids.symbol_id(partition.number, int(slot))
+        for symbol, slot in zip(symbols, slots, strict=True)
+        if slot is not None
+    }
+
+
+def register(partition: Partition, generation: int, listings: Sequence[Listing]) -> None:
+    args: list[Argument] = [generation]
+    for symbol_id, symbol, settings in listings:
+        args += (symbol, ids.slot_of(symbol_id), layout.settings_text(settings))
+    partition.run("register", "mark names settings", args)
+
+
+def read_settings(partition: Partition, symbol_ids: Sequence[int]) -> dict[int, TickSettings]:
+    stored = partition.redis.call("HMGET", partition.key("settings"), *map(ids.slot_of, symbol_ids))
+    return dict(zip(symbol_ids, map(layout.read_settings, stored), strict=True))

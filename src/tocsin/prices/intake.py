@@ -1,0 +1,66 @@
+"""Takes ticks from a sender who waits for the answer, and who will not send them again after it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tocsin.errors import Invalid, Unavailable
+from tocsin.prices.batch import TickBatch
+from tocsin.prices.feeder import Feeder, Record
+from tocsin.prices.index import ticks as quoted
+from tocsin.prices.index.partition import Index
+from tocsin.prices.index.patience import persist
+from tocsin.prices.recorder import Recorder
+from tocsin.prices.ticks import read_tick
+from tocsin.prices.verdicts import Verdict
+from tocsin.times import Clock
+
+# API Gateway gives up after 30 s.
+RECORDING_PATIENCE_SEC = 20.0
+
+
+@dataclass(frozen=True)
+class Report:
+    accepted: int
+    reasons: dict[int, str]  # why each of the other ticks didn't count, by its index
+
+
+class Intake:
+    """Each call returns only when SQL has the ticks' quotes and fires, or raises `Unavailable`."""
+
+    def __init__(self, index: Index, feeder: Feeder, recorder: Recorder, clock: Clock) -> None:
+        self._index = index
+        self._feeder = feeder
+        self._recorder = recorder
+        self._clock = clock
+
+    def take_json(self, items: Sequence[object]) -> Report:
+        arrived_at = self._clock()
+        ticks, reasons = {}, {}
+        for index, item in enumerate(items):
+            try:
+                ticks[index] = read_tick(item, arrived_at)
+            except Invalid as error:
+                reasons[index] = error.code
+        report = self.take(TickBatch.of(list(ticks.values())))
+        indexes = list(ticks)
+        reasons |= {indexes[row]: reason for row, reason in report.reasons.items()}
+        return Report(report.accepted, dict(sorted(reasons.items())))
+
+    def take(self, batch: TickBatch, patience_sec: float = RECORDING_PATIENCE_SEC) -> Report:
+        receipt = self._feeder.feed([Record(batch, self._clock())])
+
+        # Even if every tick was a duplicate: the try that got them in may not be recorded yet.
+        targets = {}
+        for number, generation in receipt.generations.items():
+            checkpoint = partial(quoted.checkpoint, self._index[number])
+            targets[number] = persist(checkpoint, self._index.limits.patience_sec)
+            if targets[number].generation != generation:
+                raise Unavailable("index_unavailable", "The index was rebuilt in the meantime.")
+        self._recorder.record_through(targets, patience_sec)
+
+        rows = np.flatnonzero(receipt.verdicts).tolist()
+        reasons = {row: Verdict(receipt.verdicts[row]).reason for row in rows}
+        return Report(len(batch) - len(reasons), reasons)

@@ -1,0 +1,59 @@
+"""Prices. A price is a decimal of up to 15 significant digits, held as the double nearest to it.
+
+Every such decimal has a double of its own, in the same order, so comparing the doubles is exact.
+Arithmetic is not, and is done in `Decimal`.
+"""
+
+import re
+from decimal import MAX_PREC, ROUND_HALF_EVEN, Context, Decimal
+
+from tocsin.errors import Invalid
+
+DIGITS = 15
+TOO_LARGE = 1e18
+SMALLEST = 1e-300  # much further down, doubles no longer hold 15 digits
+
+_ROUNDED = Context(prec=DIGITS, rounding=ROUND_HALF_EVEN, traps=[])
+_WHOLE = Context(prec=MAX_PREC, traps=[])
+_PLAIN = re.compile(r"\d+(\.\d*)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def parse_price(value: object) -> float:
+    """Reads a number or its text, rounding to 15 significant digits. It may be 0 or negative."""
+    if isinstance(value, str) and len(value) <= DIGITS and _PLAIN.fullmatch(value):
+        return float(value)  # the usual price, which needs no rounding
+    number = _decimal(value)
+    price = float(_ROUNDED.plus(number))
+    if number and not SMALLEST <= abs(price) < TOO_LARGE:
+        raise Invalid("price_out_of_range", "Its size must be from 1e-300 to under 1e18.")
+    return price
+
+
+def parse_exact(value: object) -> float:
+    """Like `parse_price`, but refuses to round: someone chose this number."""
+    price = parse_price(value)
+    if to_decimal(price) != _decimal(value):
+        raise Invalid("too_many_digits", f"It may have at most {DIGITS} significant digits.")
+    return price
+
+
+def _decimal(value: object) -> Decimal:
+    if value is None:
+        raise Invalid("price_missing", "There is no price.")
+    if isinstance(value, int | Decimal) and not isinstance(value, bool):
+        number = Decimal(value)
+        if number.is_finite():
+            return number
+    elif isinstance(value, str | float) and _NUMBER.fullmatch(text := str(value).strip()):
+        return _WHOLE.create_decimal(text)
+    raise Invalid("invalid_price", "It is not a number.")
+
+
+def to_decimal(price: float) -> Decimal:
+    return Decimal(repr(price))
+
+
+def format_price(price: float) -> str:
+    """In full, with no exponent and no trailing zeros."""
+    return f"{to_decimal(price).normalize(_ROUNDED):f}"

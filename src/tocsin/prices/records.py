@@ -1,0 +1,114 @@
+"""What is stored: symbols, their quotes, alerts and fires."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from tocsin.prices.rules import Condition, Phase, Rule
+
+NO_SEQ = -1
+
+
+class AssetType(StrEnum):
+    STOCK = "stock"
+    PRODUCT = "product"
+
+
+class Status(StrEnum):
+    ARMED = "armed"
+    COOLDOWN = "cooldown"
+    PAUSED = "paused"
+    FIRED = "fired"
+    EXPIRED = "expired"
+
+    @property
+    def active(self) -> bool:
+        return self in (Status.ARMED, Status.COOLDOWN)
+
+
+class Quote(NamedTuple):
+    """All that is kept of a symbol's ticks."""
+
+    price: float
+    clock: int  # the greatest tick time accepted
+    seq: int  # the last one accepted, or NO_SEQ
+    ticks: int  # how many were accepted, which places a quote in the symbol's history
+
+
+@dataclass(frozen=True, slots=True)
+class TickSettings:
+    """The settings of a symbol that judge its ticks. The index has a copy."""
+
+    version: int = 0
+    currency: str | None = None
+    allow_non_positive: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    symbol_id: int
+    symbol: str
+    created_at: int
+    settings: TickSettings = TickSettings()
+    asset_type: AssetType | None = None
+    name: str | None = None
+    url: str | None = None
+    tick_size: float | None = None
+    last_price: float | None = None
+    last_tick_at: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    alert_id: int
+    user_id: str
+    symbol: Symbol
+    rule: Rule
+    fire_if_met: bool
+    asset_type: AssetType
+    note: str | None
+    created_at: int
+    updated_at: int
+    version: int = 1
+    status: Status = Status.ARMED
+    phase: Phase | None = None  # None until the index's placement has been recorded
+    cooldown_ends: int | None = None
+    epoch: int = 0  # the number of fires so far
+    last_fired_at: int | None = None
+    live: bool = True  # False just after an edit that the index couldn't be told of
+
+    @property
+    def first_phase(self) -> Phase:
+        """How it enters the index, where the symbol's quote then acts on it."""
+        return Phase.READY if self.fire_if_met else Phase.WAITING
+
+    @property
+    def warnings(self) -> list[str]:
+        already_met = self.phase == Phase.WAITING and self.symbol.last_price is not None
+        applies = {"target_already_met": already_met, "not_yet_live": not self.live}
+        return [code for code, applying in applies.items() if applying]
+
+
+class Fire(NamedTuple):
+    alert_id: int
+    epoch: int
+    fire_id: str
+    user_id: str
+    symbol: str
+    condition: Condition
+    target_price: float
+    crossed_price: float
+    currency: str | None
+    note: str | None
+    fired_at: int
+
+
+class Placement(NamedTuple):
+    """An alert as the index needs it. With no phase, it is to be taken out."""
+
+    alert_id: int
+    version: int
+    symbol_id: int
+    rule: Rule
+    phase: Phase | None
+    cooldown_ends: int | None = None

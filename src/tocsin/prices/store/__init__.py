@@ -1,0 +1,1 @@
+"""The SQL of price alerts. Each function runs in a transaction that its caller holds."""

@@ -1,0 +1,31 @@
+"""Fires in SQL."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from tocsin.prices import ids
+from tocsin.prices.records import Fire
+from tocsin.storage import bulk, owners, paging
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import fires
+
+_STORED = [name for name in Fire._fields if name != "user_id"]
+
+
+def insert(tx: Transaction, new: Collection[Fire], now: int) -> None:
+    columns = [fires.c.owner_id, *fires.c[*_STORED], fires.c.recorded_at]
+    user = Fire._fields.index("user_id")
+    rows = ((ids.owner_of(fire.alert_id), *fire[:user], *fire[user + 1 :], now) for fire in new)
+    if new:
+        bulk.insert(tx, columns, rows)
+
+
+def search(
+    tx: Transaction, user_id: str, alert_id: int | None, page: paging.PageRequest
+) -> paging.Page[Fire]:
+    query = sa.select(*fires.c[*_STORED]).where(fires.c.owner_id == owners.id_of(user_id))
+    if alert_id is not None:
+        query = query.where(fires.c.alert_id == alert_id)
+    order = [fires.c.fired_at, fires.c.alert_id, fires.c.epoch]
+    return paging.fetch(tx, query, order, page, lambda row: Fire(user_id=user_id, **row._asdict()))

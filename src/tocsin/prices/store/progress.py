@@ -1,0 +1,82 @@
+"""The part of alerts that the recorder reads and writes, many at a time."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from tocsin.prices import ids
+from tocsin.prices.records import Status
+from tocsin.prices.rules import Condition, Phase
+from tocsin.storage import bulk
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, owners, symbols
+
+_KEY = list(alerts.primary_key)
+_MOVING = list(alerts.c["status", "phase", "cooldown_ends", "epoch", "last_fired_at"])
+
+
+@dataclass(slots=True)
+class Progress:
+    """An active alert. The recorder changes the first five fields, and a fire copies the rest."""
+
+    status: Status
+    phase: Phase | None
+    cooldown_ends: int | None
+    epoch: int
+    last_fired_at: int | None
+
+    alert_id: int
+    version: int
+    condition: Condition
+    target_price: float
+    type: str
+    cooldown_sec: int | None
+    note: str | None
+    user_id: str
+    symbol: str
+    currency: str | None
+
+
+def lock(tx: Transaction, alert_ids: Collection[int]) -> dict[int, Progress]:
+    """Those that are active. An owner's edit now comes wholly before this transaction, or after."""
+    if not alert_ids:
+        return {}
+    keys = ((ids.owner_of(alert_id), alert_id) for alert_id in alert_ids)
+    # Subqueries, not joins: after waiting for a lock, PostgreSQL rechecks a join against the
+    # rows it first found.
+    of_symbol = symbols.c.symbol_id == alerts.c.symbol_id
+    query: sa.Select[*tuple[Any, ...]] = (
+        sa.select(
+            *_MOVING,
+            *alerts.c["alert_id", "version", "condition", "target_price", "type", "cooldown_sec"],
+            alerts.c.note,
+            sa.select(owners.c.user_id)
+            .where(owners.c.owner_id == alerts.c.owner_id)
+            .scalar_subquery(),
+            sa.select(symbols.c.symbol).where(of_symbol).scalar_subquery(),
+            sa.select(symbols.c.currency).where(of_symbol).scalar_subquery(),
+        )
+        .where(bulk.among(tx, _KEY, keys), ALERT_IS_ACTIVE)
+        .order_by(*_KEY)
+        .with_for_update(of=alerts)
+    )
+    return {row.alert_id: Progress(*row) for row in tx.execute(query)}
+
+
+def save(tx: Transaction, moved: Collection[Progress]) -> None:
+    rows = (
+        (
+            ids.owner_of(alert.alert_id),
+            alert.alert_id,
+            alert.status,
+            alert.phase,
+            alert.cooldown_ends,
+            alert.epoch,
+            alert.last_fired_at,
+        )
+        for alert in moved
+    )
+    if moved:
+        bulk.update(tx, [*_KEY, *_MOVING], rows)

@@ -1,0 +1,125 @@
+"""Symbols in SQL."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from tocsin.prices import ids
+from tocsin.prices.records import AssetType, Symbol, TickSettings
+from tocsin.storage import bulk, paging
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, quotes, store, symbols
+
+Row = sa.Row[*tuple[Any, ...]]
+
+WITH_QUOTES = symbols.outerjoin(quotes, quotes.c.symbol_id == symbols.c.symbol_id)
+COLUMNS = (*symbols.c, quotes.c.price, quotes.c.clock)
+_ALL = sa.select(*COLUMNS).select_from(WITH_QUOTES)
+
+
+@dataclass(frozen=True)
+class SymbolFilter:
+    q: str | None = None
+    symbol: str | None = None
+    has_alerts: bool | None = None
+
+
+def from_row(row: Row) -> Symbol:
+    cell, c = row._mapping, symbols.c
+    return Symbol(
+        symbol_id=cell[c.symbol_id],
+        symbol=cell[c.symbol],
+        created_at=cell[c.created_at],
+        settings=TickSettings(cell[c.version], cell[c.currency], cell[c.allow_non_positive]),
+        asset_type=cell[c.asset_type] and AssetType(cell[c.asset_type]),
+        name=cell[c.name],
+        url=cell[c.url],
+        tick_size=cell[c.tick_size],
+        last_price=cell[quotes.c.price],
+        last_tick_at=cell[quotes.c.clock],
+    )
+
+
+def in_partition(symbol_id: sa.Column[int], partition: int) -> sa.ColumnElement[bool]:
+    return symbol_id.between(ids.symbol_id(partition, 0), ids.symbol_id(partition, ids.LOW_MASK))
+
+
+def lock_all(tx: Transaction) -> None:
+    """Symbols are written seldom, so one lock for all keeps slots dense and rules out deadlock."""
+    tx.execute(sa.select(store).with_for_update())
+
+
+def named(tx: Transaction, names: Iterable[str]) -> dict[str, Symbol]:
+    query = _ALL.where(bulk.among(tx, [symbols.c.symbol], ([name] for name in names)))
+    return {row.symbol: from_row(row) for row in tx.execute(query)}
+
+
+def resembling(tx: Transaction, name: str) -> list[Symbol]:
+    """The symbol with just this name if there is one, or else a few that differ only in case."""
+    query = _ALL.where(symbols.c.folded_symbol == name.casefold())
+    query = query.order_by(symbols.c.symbol != name, symbols.c.symbol).limit(5)
+    found = [from_row(row) for row in tx.execute(query)]
+    return found[:1] if found and found[0].symbol == name else found
+
+
+def slots_used(tx: Transaction, partition: int) -> int:
+    last = tx.scalar(
+        sa.select(sa.func.max(symbols.c.symbol_id)).where(
+            in_partition(symbols.c.symbol_id, partition)
+        )
+    )
+    return 0 if last is None else ids.slot_of(last) + 1
+
+
+def save(tx: Transaction, changed: Collection[Symbol]) -> None:
+    rows = (
+        (
+            symbol.symbol_id,
+            symbol.symbol,
+            symbol.symbol.casefold(),
+            (symbol.name or "").casefold(),
+            symbol.settings.version,
+            symbol.asset_type,
+            symbol.name,
+            symbol.url,
+            symbol.settings.currency,
+            symbol.tick_size,
+            symbol.settings.allow_non_positive,
+            symbol.created_at,
+        )
+        for symbol in changed
+    )
+    if changed:
+        bulk.upsert(tx, symbols, rows)
+
+
+def count_active_alerts(tx: Transaction, symbol_id: int) -> int:
+    query = sa.select(sa.func.count()).where(alerts.c.symbol_id == symbol_id, ALERT_IS_ACTIVE)
+    return tx.execute(query).scalar_one()
+
+
+def search(tx: Transaction, wanted: SymbolFilter, page: paging.PageRequest) -> paging.Page[Symbol]:
+    query = _ALL
+    if wanted.symbol is not None:
+        query = query.where(symbols.c.symbol == wanted.symbol)
+    if wanted.q:
+        part = wanted.q.casefold()
+        query = query.where(
+            symbols.c.folded_symbol.contains(part, autoescape=True)
+            | symbols.c.folded_name.contains(part, autoescape=True)
+        )
+    if wanted.has_alerts is not None:
+        watched = sa.exists().where(alerts.c.symbol_id == symbols.c.symbol_id, ALERT_IS_ACTIVE)
+        query = query.where(watched if wanted.has_alerts else ~watched)
+    return paging.fetch(tx, query, [symbols.c.created_at, symbols.c.symbol_id], page, from_row)
+
+
+def page_of_partition(
+    tx: Transaction, limit: int, after: Symbol | None, partition: int
+) -> list[Symbol]:
+    query = _ALL.where(in_partition(symbols.c.symbol_id, partition))
+    if after is not None:
+        query = query.where(symbols.c.symbol_id > after.symbol_id)
+    return [from_row(row) for row in tx.execute(query.order_by(symbols.c.symbol_id).limit(limit))]

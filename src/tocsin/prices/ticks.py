@@ -1,0 +1,60 @@
+"""One tick, read from JSON or from a row of a file."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tocsin.errors import Invalid
+from tocsin.prices.numbers import parse_price
+from tocsin.prices.records import NO_SEQ, AssetType
+from tocsin.text import MAX_NAME_LENGTH, is_name, whole_number
+from tocsin.times import parse_time
+
+MAX_CURRENCY_LENGTH = 16
+MAX_SEQ = 2**63 - 1
+
+
+class Tick(NamedTuple):
+    symbol: str
+    price: float
+    time: int
+    seq: int = NO_SEQ
+    currency: str | None = None
+    asset_type: AssetType | None = None
+
+
+def read_tick(fields: object, arrived_at: int) -> Tick:
+    """Raises `Invalid`, whose code is the reason that the sender is given."""
+    if not isinstance(fields, dict | Mapping):
+        raise Invalid("invalid_tick", "A tick is an object with a symbol and a price.")
+    symbol, ts, seq = fields.get("symbol"), fields.get("ts"), fields.get("seq")
+    currency, asset_type = fields.get("currency"), fields.get("asset_type")
+
+    if not is_name(symbol):
+        raise Invalid("invalid_symbol", f"A symbol is 1 to {MAX_NAME_LENGTH} printable characters.")
+    if fields.get("in_stock") is False:
+        raise Invalid("out_of_stock", "The price of a product that is sold out doesn't count.")
+    if currency is not None and not is_name(currency, MAX_CURRENCY_LENGTH):
+        raise Invalid(
+            "invalid_currency", f"A currency is 1 to {MAX_CURRENCY_LENGTH} printable characters."
+        )
+    return Tick(
+        symbol,
+        parse_price(fields.get("price")),
+        arrived_at if ts is None else parse_time(ts),
+        NO_SEQ if seq is None else _seq(seq),
+        currency,
+        None if asset_type is None else _asset_type(asset_type),
+    )
+
+
+def _seq(value: object) -> int:
+    seq = whole_number(value, MAX_SEQ)
+    if seq is None:
+        raise Invalid("invalid_seq", "A seq is a whole number from 0 to 2^63 - 1.")
+    return seq
+
+
+def _asset_type(value: object) -> AssetType:
+    if isinstance(value, str) and value in list(AssetType):
+        return AssetType(value)
+    raise Invalid("invalid_asset_type", "An asset type is stock or product.")

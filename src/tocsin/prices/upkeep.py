@@ -1,0 +1,42 @@
+"""Chores that nobody waits for."""
+
+from contextlib import suppress
+from functools import partial
+
+from tocsin.prices.index import ticks
+from tocsin.prices.index.partition import Index, Refused
+from tocsin.prices.index.patience import persist
+from tocsin.storage import idempotency
+from tocsin.storage.database import Database
+from tocsin.times import SECOND, Clock
+
+CHECKPOINT_EVERY = 5 * SECOND
+_ROWS_PER_PURGE = 5000
+
+
+class Upkeep:
+    def __init__(self, database: Database, index: Index, clock: Clock) -> None:
+        self._database = database
+        self._index = index
+        self._clock = clock
+        self._checkpoint_due = 0
+
+    def step(self) -> bool:
+        # A feeder that died in a burst left these, and its partition may get no further tick.
+        for partition in ticks.left_unfinished(self._index):
+            with suppress(Refused):
+                ticks.finish(partition)
+
+        if self._clock() >= self._checkpoint_due:
+            self.checkpoint()
+            self._checkpoint_due = self._clock() + CHECKPOINT_EVERY
+
+        with self._database.write() as tx:
+            forgotten = idempotency.forget_expired(tx, self._clock(), _ROWS_PER_PURGE)
+        return forgotten == _ROWS_PER_PURGE
+
+    def checkpoint(self) -> None:
+        """Sends the quotes that have changed on their way to SQL."""
+        for partition in ticks.changed_since_checkpoint(self._index):
+            with suppress(Refused):
+                persist(partial(ticks.checkpoint, partition), self._index.limits.patience_sec)

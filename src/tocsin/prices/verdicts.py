@@ -1,0 +1,33 @@
+"""What became of a tick."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+Verdicts = NDArray[np.uint8]
+
+
+class Verdict(IntEnum):
+    """Those that need a symbol's state. Faults of the tick alone are errors of `read_tick`."""
+
+    ACCEPTED = 0
+    DUPLICATE = 1
+    OUT_OF_ORDER = 2
+    TOO_OLD = 3
+    REDELIVERED = 4
+    FUTURE_TIME = 5
+    NON_POSITIVE_PRICE = 6
+    CURRENCY_MISMATCH = 7
+
+    @property
+    def reason(self) -> str:
+        return self.name.lower()
+
+
+# Dropped ticks are part of a feed's normal life. Any other reason is a rejection, and a fault.
+DROP_REASONS = frozenset({"duplicate", "out_of_order", "too_old", "redelivered", "out_of_stock"})
+
+
+def all_accepted(count: int) -> Verdicts:
+    return np.zeros(count, np.uint8)

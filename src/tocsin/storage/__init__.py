@@ -1,0 +1,1 @@
+"""What every feature stands on: SQL, Redis, the Lua loader and the outbox."""

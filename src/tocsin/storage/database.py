@@ -1,0 +1,91 @@
+"""Transactions on PostgreSQL or SQLite, with outages reported as `Unavailable`."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import msgspec
+import sqlalchemy as sa
+
+from tocsin.errors import Misconfigured, Unavailable
+
+Transaction = sa.Connection
+
+_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = sa.make_url(url)
+        except (sa.exc.ArgumentError, ValueError):
+            raise Misconfigured("bad_setting", "It is not a URL.", "TOCSIN_DATABASE_URL") from None
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self._engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
+        # SQLite's own wait for its one writer is a sleep and a retry, which starves threads.
+        self._writer: AbstractContextManager[object] = (
+            threading.Lock() if self.is_sqlite else nullcontext()
+        )
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """A connection on which each statement sees one moment."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except _OUTAGES as error:
+            raise Unavailable("store_unavailable", "The database is unavailable.") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """A transaction that commits at the end of the block, unless the block raises."""
+        with self._writer, self.read() as connection, connection.begin():
+            if self.is_sqlite:
+                # SQLite has no row locks, so a writer takes the whole file before it reads.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _json_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _postgresql_engine(url: sa.URL) -> sa.Engine:
+    defaults = {"connect_timeout": "5", "application_name": "tocsin"}
+    return sa.create_engine(
+        url.set(drivername="postgresql+psycopg2", query={**defaults, **url.query}),
+        json_serializer=_json_text,
+        pool_pre_ping=True,
+        pool_size=10,
+        pool_timeout=10,
+        hide_parameters=True,
+    )
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    engine = sa.create_engine(
+        url,
+        json_serializer=_json_text,
+        poolclass=sa.QueuePool,
+        max_overflow=-1,
+        connect_args={"timeout": 10, "check_same_thread": False},
+        hide_parameters=True,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.isolation_level = None
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        # SQLite's own reading of decimals can be a bit off, which would change a price.
+        connection.create_function("exact_double", 1, _exact_double, deterministic=True)
+
+    return engine
+
+
+def _exact_double(text: str | None) -> float | None:
+    return None if text is None else float(text)

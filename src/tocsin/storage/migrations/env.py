@@ -1,0 +1,6 @@
+"""Alembic's entry point. `tocsin.storage.migrate` hands it a transaction that is already open."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

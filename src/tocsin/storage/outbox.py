@@ -1,0 +1,100 @@
+"""What Redis still has to be told. A message commits together with the change it tells of.
+
+There is no cursor, since rows don't commit in the order of any id. A row stays until it is
+deleted, and whoever reads it must be safe to run twice.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from tocsin.storage import bulk
+from tocsin.storage.cursors import Cursor
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import cursors, outbox
+from tocsin.times import SECOND
+
+# The writer of a message applies it at once, so the relay gives it a head start.
+FIRST_DELAY = 1 * SECOND
+RETRY_DELAY = 2 * SECOND
+
+_KEY = list(outbox.primary_key)
+
+
+class Key(NamedTuple):
+    subject_id: int
+    topic: str
+    version: int
+
+
+@dataclass(frozen=True)
+class Message:
+    key: Key
+    partition: int
+    payload: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Owed:
+    """A message, and its partition's cursor at a moment when it was still in the outbox."""
+
+    message: Message
+    cursor: Cursor
+
+
+def add(tx: Transaction, messages: Collection[Message], now: int) -> None:
+    rows = [
+        {
+            **message.key._asdict(),
+            "partition": message.partition,
+            "payload": message.payload,
+            "due_at": now + FIRST_DELAY,
+        }
+        for message in messages
+    ]
+    if rows:
+        tx.execute(sa.insert(outbox), rows)
+
+
+def read(tx: Transaction, keys: Iterable[Key]) -> list[Owed]:
+    """Those of `keys` that are still owed. One statement, so rows and cursors are of one moment."""
+    query = (
+        sa.select(outbox, cursors.c.generation, cursors.c.entry)
+        .join(cursors, cursors.c.partition == outbox.c.partition)
+        .where(bulk.among(tx, _KEY, keys))
+    )
+    return [
+        Owed(
+            Message(Key(row.subject_id, row.topic, row.version), row.partition, row.payload),
+            Cursor(row.generation, row.entry),
+        )
+        for row in tx.execute(query)
+    ]
+
+
+def claim_due(tx: Transaction, now: int, limit: int) -> list[Key]:
+    """Takes overdue messages and puts off their next turn, so that relays share the work."""
+    due = sa.select(*_KEY).where(outbox.c.due_at <= now).order_by(outbox.c.due_at).limit(limit)
+    keys = [Key(*row) for row in tx.execute(due.with_for_update(skip_locked=True))]
+    if keys:
+        bulk.update(tx, [*_KEY, outbox.c.due_at], ((*key, now + RETRY_DELAY) for key in keys))
+    return keys
+
+
+def page(tx: Transaction, limit: int, after: Key | None, partition: int) -> list[Key]:
+    query = sa.select(*_KEY).where(outbox.c.partition == partition).order_by(*_KEY).limit(limit)
+    if after is not None:
+        query = query.where(sa.tuple_(*_KEY) > tuple(after))
+    return [Key(*row) for row in tx.execute(query)]
+
+
+def about(tx: Transaction, subject_id: int) -> list[Key]:
+    query = sa.select(*_KEY).where(outbox.c.subject_id == subject_id)
+    return [Key(*row) for row in tx.execute(query)]
+
+
+def delete(tx: Transaction, keys: Collection[Key]) -> None:
+    if keys:
+        tx.execute(sa.delete(outbox).where(bulk.among(tx, _KEY, keys)))

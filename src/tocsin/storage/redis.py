@@ -1,0 +1,90 @@
+"""Redis in the process, standalone or as a cluster, with outages reported as `Unavailable`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from tocsin.errors import Misconfigured, Unavailable
+from tocsin.storage.scripts import load_script
+
+Argument = str | bytes | int
+
+_OUTAGES = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ClusterError,
+    exceptions.RedisClusterException,
+    exceptions.TryAgainError,
+    exceptions.ReadOnlyError,
+    exceptions.OutOfMemoryError,
+)
+
+
+class Redis:
+    """Connects on first use, so that a process can start while Redis is down."""
+
+    def __init__(self, url: str | None) -> None:
+        self._url = url
+        if url is None or "+cluster" not in url:
+            _ = self._client  # these don't connect yet, and two threads must not each make one
+
+    @cached_property
+    def _client(self) -> Any:
+        if self._url is None:
+            import fakeredis  # slow to import, and left out where there are servers
+
+            return fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2)
+
+        scheme, rest = self._url.split("://", 1)
+        kind = redis.RedisCluster if scheme.endswith("+cluster") else redis.Redis
+        try:
+            return kind.from_url(
+                f"{scheme.removesuffix('+cluster')}://{rest}",
+                protocol=2,
+                socket_connect_timeout=2,
+                socket_timeout=10,
+                # One more try mends a connection that died while idle. Every script is written
+                # to be run twice.
+                retry=Retry(NoBackoff(), 1),
+            )
+        except ValueError:
+            raise Misconfigured("bad_setting", "It is not a URL.", "TOCSIN_REDIS_URL") from None
+
+    def run(self, script: str, keys: Sequence[str], args: Sequence[Argument]) -> Any:
+        """Runs `lua/<script>.lua`."""
+        source, digest = load_script(script)
+        with _reporting_outages():
+            try:
+                return self._client.evalsha(digest, len(keys), *keys, *args)
+            except exceptions.NoScriptError:
+                return self._client.eval(source, len(keys), *keys, *args)
+
+    def call(self, *command: Argument) -> Any:
+        with _reporting_outages():
+            return self._client.execute_command(*command)
+
+    def call_all(self, commands: Sequence[Sequence[Argument]]) -> list[Any]:
+        """Several commands in one round trip for each server. They are not atomic."""
+        with _reporting_outages():
+            pipeline = self._client.pipeline(transaction=False)
+            for command in commands:
+                pipeline.execute_command(*command)
+            return list(pipeline.execute())
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            self._client.close()
+
+
+@contextmanager
+def _reporting_outages() -> Iterator[None]:
+    try:
+        yield
+    except _OUTAGES as error:
+        raise Unavailable("index_unavailable", "Redis is unavailable.") from error

@@ -1,0 +1,166 @@
+"""The tables as the latest migration leaves them. A test holds the two together.
+
+Times are microseconds since the epoch. Prices are doubles, which hold 15 digits exactly. Every
+table that grows with users starts its key with `owner_id`, so that it can be partitioned or
+distributed on that column.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(naming_convention={"pk": "%(table_name)s_pkey"})
+
+
+def _key(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False)
+
+
+# One row: what was fixed when the store was made.
+store = sa.Table(
+    "store",
+    metadata,
+    _key("store_id", sa.Text),
+    _required("partitions", sa.Integer),
+)
+
+owners = sa.Table(
+    "owners",
+    metadata,
+    sa.Column("owner_id", sa.Integer, primary_key=True),
+    _required("user_id", sa.Text),
+    _required("alerts_made", sa.BigInteger),
+    _required("created_at", sa.BigInteger),
+    sa.Index("owners_by_user", "user_id", unique=True),
+    sqlite_autoincrement=True,
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _key("key", sa.Text),
+    _required("fingerprint", sa.Text),
+    _required("subject_id", sa.BigInteger),
+    _required("created_at", sa.BigInteger),
+    sa.Index("idempotency_keys_by_age", "created_at"),
+)
+
+# What Redis still has to be told.
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    _key("subject_id", sa.BigInteger),
+    _key("topic", sa.Text),
+    _key("version", sa.Integer),
+    _required("partition", sa.Integer),
+    _required("payload", sa.JSON),
+    _required("due_at", sa.BigInteger),
+    sa.Index("outbox_by_due", "due_at"),
+)
+
+# How far each partition's stream has been recorded.
+cursors = sa.Table(
+    "cursors",
+    metadata,
+    _key("partition", sa.Integer),
+    _required("generation", sa.BigInteger),
+    _required("entry", sa.BigInteger),
+)
+
+# The last record of each tick source whose fires are all recorded.
+positions = sa.Table(
+    "positions",
+    metadata,
+    _key("partition", sa.Integer),
+    _key("source", sa.Text),
+    _required("position", sa.Text),
+)
+
+symbols = sa.Table(
+    "symbols",
+    metadata,
+    _key("symbol_id", sa.BigInteger),
+    _required("symbol", sa.Text),
+    _required("folded_symbol", sa.Text),
+    _required("folded_name", sa.Text),
+    _required("version", sa.Integer),
+    sa.Column("asset_type", sa.Text),
+    sa.Column("name", sa.Text),
+    sa.Column("url", sa.Text),
+    sa.Column("currency", sa.Text),
+    sa.Column("tick_size", sa.Double),
+    _required("allow_non_positive", sa.Boolean),
+    _required("created_at", sa.BigInteger),
+    sa.Index("symbols_by_symbol", "symbol", unique=True),
+    sa.Index("symbols_by_folded_symbol", "folded_symbol"),
+    sa.Index("symbols_by_age", "created_at", "symbol_id"),
+)
+
+# Apart from `symbols`, since only the recorder writes it, and does so all the time.
+quotes = sa.Table(
+    "quotes",
+    metadata,
+    _key("symbol_id", sa.BigInteger),
+    _required("price", sa.Double),
+    _required("clock", sa.BigInteger),
+    _required("seq", sa.BigInteger),
+    _required("ticks", sa.BigInteger),
+)
+
+# Written out, since SQLite uses a partial index only for a query that repeats its very text.
+ALERT_IS_ACTIVE = sa.text("status IN ('armed', 'cooldown')")
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _key("alert_id", sa.BigInteger),
+    _required("version", sa.Integer),
+    _required("symbol_id", sa.BigInteger),
+    _required("condition", sa.Text),
+    sa.Column("target_price", sa.Double),
+    _required("type", sa.Text),
+    sa.Column("cooldown_sec", sa.Integer),
+    sa.Column("retrace_pct", sa.Double),
+    _required("fire_if_met", sa.Boolean),
+    _required("asset_type", sa.Text),
+    sa.Column("note", sa.Text),
+    _required("status", sa.Text),
+    sa.Column("phase", sa.Text),
+    sa.Column("cooldown_ends", sa.BigInteger),
+    _required("epoch", sa.BigInteger),
+    sa.Column("last_fired_at", sa.BigInteger),
+    _required("created_at", sa.BigInteger),
+    _required("updated_at", sa.BigInteger),
+    sa.Index(
+        "active_alerts_by_symbol",
+        "symbol_id",
+        "alert_id",
+        postgresql_where=ALERT_IS_ACTIVE,
+        sqlite_where=ALERT_IS_ACTIVE,
+    ),
+)
+
+# A fire copies what it says, since its alert may be edited or deleted afterwards.
+fires = sa.Table(
+    "fires",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _key("alert_id", sa.BigInteger),
+    _key("epoch", sa.BigInteger),
+    _required("fire_id", sa.Text),
+    _required("symbol", sa.Text),
+    _required("condition", sa.Text),
+    sa.Column("target_price", sa.Double),
+    sa.Column("crossed_price", sa.Double),
+    sa.Column("currency", sa.Text),
+    sa.Column("note", sa.Text),
+    _required("fired_at", sa.BigInteger),
+    _required("recorded_at", sa.BigInteger),
+    sa.Index("fires_by_time", "owner_id", "fired_at", "alert_id", "epoch"),
+)

@@ -1,0 +1,53 @@
+"""Checks on text from outside, and the reading of JSON."""
+
+import json
+import re
+from decimal import MAX_PREC, Context, Decimal
+from typing import Any, TypeGuard
+
+from tocsin.errors import Invalid
+
+MAX_NAME_LENGTH = 255
+
+# PostgreSQL can't store NUL, and UTF-8 can't hold half of a surrogate pair.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_WHOLE = re.compile(r"[0-9]{1,30}(\.0*)?")
+
+# Fractions arrive as decimals, with every digit kept. NaN and absurd exponents get through, so
+# that they spoil one field and not the whole document.
+_decimal = Context(prec=MAX_PREC, traps=[]).create_decimal
+_decoder = json.JSONDecoder(parse_float=_decimal, parse_constant=_decimal)
+
+
+def is_name(value: object, max_length: int = MAX_NAME_LENGTH) -> TypeGuard[str]:
+    """Whether this can be a symbol, a user's id or a key: short, printable and not empty."""
+    return isinstance(value, str) and 0 < len(value) <= max_length and value.isprintable()
+
+
+def is_storable(text: str) -> bool:
+    return _UNSTORABLE.search(text) is None
+
+
+def printable(text: str) -> str:
+    """For a terminal, which would act on control characters."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def whole_number(value: object, most: int) -> int | None:
+    """The number from 0 to `most` that `value` is or spells, if it is one."""
+    if isinstance(value, float) or (isinstance(value, str) and _WHOLE.fullmatch(value)):
+        value = Decimal(value)
+    if isinstance(value, Decimal) and value.is_finite() and 0 <= value <= most:
+        return int(value) if value == value.to_integral_value() else None
+    return value if type(value) is int and 0 <= value <= most else None
+
+
+def parse_json(document: str | bytes) -> Any:
+    try:
+        return _decoder.decode(
+            document if isinstance(document, str) else document.decode("utf-8-sig")
+        )
+    except RecursionError:
+        raise Invalid("invalid_json", "The JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise Invalid("invalid_json", f"This is not valid JSON: {error}.") from None
