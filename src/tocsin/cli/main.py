@@ -1,0 +1,37 @@
+"""The `tocsin` command."""
+
+import logging
+from typing import Any
+
+import click
+
+import tocsin
+from tocsin.cli import migrate, reindex, replay, serve, token, worker
+from tocsin.errors import TocsinError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TocsinError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(tocsin.__version__, prog_name="tocsin")
+def main() -> None:
+    """Tocsin tells people, once, when a price crosses their target."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("tocsin").setLevel(logging.INFO)
+
+
+for command in (
+    serve.serve,
+    token.token,
+    replay.replay,
+    worker.worker,
+    migrate.migrate,
+    reindex.reindex,
+):
+    main.add_command(command)

@@ -1,0 +1,46 @@
+"""Writes rows of results to standard output as a table, JSON Lines or CSV."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich.cells import cell_len
+
+from tocsin.text import printable
+
+Rows = Iterable[Mapping[str, str | None]]
+
+FORMATS = ("table", "jsonl", "csv")
+
+_FORMULA = re.compile(r"\s*[=+@-]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+
+
+def write_jsonl(rows: Rows) -> None:
+    for row in rows:
+        print(json.dumps(row))
+
+
+def write_csv(rows: Rows, columns: Sequence[str]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_inert(row[column] or "") for column in columns] for row in rows)
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    is_formula = _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def write_table(rows: Rows, columns: Sequence[str]) -> None:
+    """Leaves out the columns that are empty, and so prints nothing for no rows."""
+    cells = [[printable(row[column] or "") for column in columns] for row in rows]
+    shown = [place for place in range(len(columns)) if any(row[place] for row in cells)]
+    lines = [list(columns), *cells] if cells else []
+    widths = {place: max(cell_len(line[place]) for line in lines) for place in shown}
+    for line in lines:
+        padded = (line[p] + " " * (width - cell_len(line[p])) for p, width in widths.items())
+        print("  ".join(padded).rstrip())

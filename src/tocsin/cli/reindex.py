@@ -1,0 +1,38 @@
+from functools import partial
+
+import click
+from rich.console import Console
+from rich.progress import track
+
+from tocsin.prices.index.patience import persist
+from tocsin.settings import Settings
+from tocsin.wiring import open_services
+
+# A rebuilder that has the partition is either done by then, or its lease has run out.
+_PATIENCE_SEC = 600
+
+
+@click.command()
+@click.option("--partition", "only", type=click.IntRange(0), multiple=True, help="Just this one.")
+def reindex(only: tuple[int, ...]) -> None:
+    """Rebuild the index from the database.
+
+    It is safe while Tocsin runs on servers: ticks for a partition wait while it is rebuilt.
+    """
+    console = Console(stderr=True)
+    with open_services(Settings.from_environment()) as services:
+        count = len(services.index.partitions)
+        if any(number >= count for number in only):
+            raise click.BadParameter(f"They are 0 to {count - 1}.", param_hint="--partition")
+        numbers = sorted(set(only)) or range(count)
+        alerts = sum(
+            persist(partial(services.rebuilder.rebuild, number), _PATIENCE_SEC)
+            for number in track(
+                numbers,
+                "Rebuilding",
+                console=console,
+                transient=True,
+                disable=not console.is_terminal,
+            )
+        )
+    click.echo(f"Rebuilt {len(numbers)} of {count} partitions, with {alerts:,} alerts.", err=True)

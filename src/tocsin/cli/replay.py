@@ -1,0 +1,144 @@
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from tocsin import times
+from tocsin.cli import output
+from tocsin.errors import Invalid
+from tocsin.prices.files.alerts import ListedAlert, read_alerts
+from tocsin.prices.files.prices import Hints, PriceFile
+from tocsin.prices.files.table import Watch
+from tocsin.prices.replay import Replay
+from tocsin.prices.schemas import FireSchema, NewAlertSchema
+from tocsin.settings import Settings
+from tocsin.text import is_name
+from tocsin.wiring import open_services
+
+_TABLE = ("fired_at", "alert_id", "symbol", "condition", "target_price", "crossed_price", "note")
+
+
+def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise click.BadParameter(f"{name!r} is not a zone name like America/New_York.") from None
+
+
+def _symbol(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not is_name(name):
+        raise click.BadParameter("It must be 1 to 255 printable characters.")
+    return name
+
+
+@click.command()
+@click.argument("prices", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option(
+    "--alerts",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="CSV or JSON Lines with the API's fields, and an optional id.",
+)
+@click.option("--above", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
+@click.option("--below", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
+@click.option("--symbol", callback=_symbol, help="The symbol of rows and alerts that name none.")
+@click.option("--timezone", "zone", default="UTC", callback=_zone, help="For times with no offset.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates like 03/04/2024.")
+@click.option(
+    "--batch",
+    type=click.IntRange(1, 1_000_000),
+    default=20_000,
+    help="Ticks fed at a time. It never changes which alerts fire.",
+)
+@click.option("--output", "form", type=click.Choice(output.FORMATS), default="table")
+def replay(
+    prices: str,
+    alerts: Path | None,
+    above: tuple[str, ...],
+    below: tuple[str, ...],
+    batch: int,
+    form: str,
+    **hinted: Any,
+) -> None:
+    """Show what would have fired on the ticks in PRICES. Stores and sends nothing.
+
+    PRICES is CSV or JSON Lines with a tick's fields (symbol, ts, price), and may be gzipped.
+    Give - to read standard input.
+    """
+    hints = Hints(**hinted)
+    listed = read_alerts(alerts, hints.decimal) if alerts else []
+    listed += [_flag_alert("above", target) for target in above]
+    listed += [_flag_alert("below", target) for target in below]
+    if not listed:
+        raise click.UsageError("There are no alerts. Give --above, --below or --alerts.")
+
+    with (
+        tempfile.TemporaryDirectory(prefix="tocsin-replay-") as folder,
+        open_services(Settings(Path(folder), partitions=1)) as s,
+        _progress_bar() as bar,
+    ):
+        path, label = _readable_twice(prices, Path(folder))
+        file = PriceFile(path, label, hints, _watch(bar, path, "Reading"))
+        engine = Replay(s.database, s.symbols, s.intake, s.recorder, s.rebuilder)
+        unpriced = engine.load(listed, file.symbols, hints.symbol)
+        fires = list(engine.run(file.ticks(times.now(), _watch(bar, path, "Replaying")), batch))
+
+    schema = FireSchema()
+    rows = (schema.dump(f) | {"alert_id": engine.given_ids[f.alert_id]} for f in fires)
+    if form == "jsonl":
+        output.write_jsonl(rows)
+    elif form == "csv":
+        output.write_csv(rows, list(schema.fields))
+    else:
+        output.write_table(rows, _TABLE)
+    for line in _summary(len(fires), len(listed), engine.outcomes + file.skipped, unpriced):
+        click.echo(line, err=True)
+
+
+def _flag_alert(condition: str, target: str) -> ListedAlert:
+    place = f"--{condition} {target}"
+    try:
+        fields = NewAlertSchema().load({"condition": condition, "target_price": target})
+    except Invalid as error:
+        raise Invalid(error.code, error.detail, place) from None
+    return ListedAlert(f"{condition}-{target}", place, fields)
+
+
+def _readable_twice(name: str, folder: Path) -> tuple[Path, str]:
+    """A path for the prices, and what to call them. A pipe is first copied to a file."""
+    if name != "-" and Path(name).is_file():
+        return Path(name), name
+    copy = folder / "prices"
+    with click.open_file(name, "rb") as pipe, copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return copy, "standard input" if name == "-" else name
+
+
+def _progress_bar() -> Progress:
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)
+
+
+def _watch(bar: Progress, path: Path, description: str) -> Watch:
+    def wrap(file: BinaryIO) -> BinaryIO:
+        return bar.wrap_file(file, path.stat().st_size, description=description)
+
+    return wrap
+
+
+def _summary(fires: int, alerts: int, outcomes: Counter[str], unpriced: set[str]) -> Iterator[str]:
+    accepted = outcomes.pop("accepted", 0)
+    yield f"Ticks: {accepted:,}. Alerts: {alerts:,}. Fires: {fires:,}."
+    if outcomes:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in outcomes.most_common())
+        yield f"Rows skipped: {reasons}."
+    if unpriced:
+        more = f" and {len(unpriced) - 5:,} more" if len(unpriced) > 5 else ""
+        yield f"There were alerts but no prices for {', '.join(sorted(unpriced)[:5])}{more}."

@@ -1,0 +1,57 @@
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import click
+
+from tocsin.cli.demo import run_demo
+from tocsin.errors import Misconfigured
+from tocsin.settings import Settings
+from tocsin.wiring import Services, check_store, secret_key
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--demo", is_flag=True, help="Add simulated prices and sample alerts; keep nothing.")
+def serve(host: str, port: int, demo: bool) -> None:
+    """Run the API and every background role."""
+    from tocsin.web.server import Server  # gunicorn is POSIX only, and other commands needn't be
+
+    with _throwaway_settings() if demo else nullcontext(Settings.from_environment()) as settings:
+        # Whatever would stop a worker is found here, where it makes one line and not a traceback.
+        secret_key(settings)
+        check_store(settings, upgrade=settings.embedded)
+        listener = _listen(host, port)
+        Server(settings, f"fd://{listener.detach()}", run_demo if demo else _announce).run()
+
+
+@contextmanager
+def _throwaway_settings() -> Iterator[Settings]:
+    """The demo ignores the environment, so that it can't write to a real store."""
+    folder, maker = tempfile.mkdtemp(prefix="tocsin-demo-"), os.getpid()
+    try:
+        yield Settings(Path(folder))
+    finally:
+        if os.getpid() == maker:  # a worker is a fork, and comes through here too
+            shutil.rmtree(folder)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        raise Misconfigured(
+            "cannot_listen", f"Can't listen on {host}:{port}: {error}. See --host and --port."
+        ) from None
+
+
+@contextmanager
+def _announce(_services: Services, address: str) -> Iterator[None]:
+    click.echo(f"Tocsin is listening on {address}", err=True)
+    yield

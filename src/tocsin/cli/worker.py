@@ -1,0 +1,43 @@
+import logging
+import signal
+import threading
+
+import click
+
+from tocsin import loops
+from tocsin.errors import Misconfigured
+from tocsin.settings import Settings
+from tocsin.wiring import ROLE_IDLE_SEC, open_services
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("role", type=click.Choice([*ROLE_IDLE_SEC, "all"]))
+def worker(role: str) -> None:
+    """Run one background role, or all of them, until SIGTERM.
+
+    \b
+    recorder   writes fires and quotes from Redis to the database
+    relay      applies edits that the API couldn't
+    rebuilder  builds the partitions that Redis has lost
+    upkeep     takes checkpoints, and tidies up
+
+    Any number of each may run at once.
+    """
+    settings = Settings.from_environment()
+    if settings.embedded:
+        raise Misconfigured(
+            "bad_setting",
+            "A worker needs an index that it shares. Without one, `tocsin serve` runs every role.",
+            "TOCSIN_REDIS_URL",
+        )
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+
+    with open_services(settings) as services:
+        roles = [each for each in services.roles() if role in (each.name, "all")]
+        with loops.running(roles):
+            log.info("Running: %s", ", ".join(each.name for each in roles))
+            stop.wait()

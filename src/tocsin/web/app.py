@@ -1,0 +1,77 @@
+"""The Flask app."""
+
+from typing import Any
+
+import flask_smorest
+from flask import Flask
+from flask.json.provider import DefaultJSONProvider
+from werkzeug.routing import BaseConverter
+
+import tocsin
+from tocsin.prices.schemas import Decimal15
+from tocsin.web import problems
+from tocsin.web.blueprint import MAX_BODY_BYTES
+from tocsin.web.routes import alerts, health, symbols, ticks
+from tocsin.web.tokens import TokenChecker
+from tocsin.wiring import Services, secret_key
+
+_CONFIG = {
+    "MAX_CONTENT_LENGTH": MAX_BODY_BYTES,
+    "API_TITLE": "Tocsin",
+    "API_VERSION": tocsin.__version__,
+    "OPENAPI_VERSION": "3.1.0",
+    "OPENAPI_URL_PREFIX": "/",
+    "API_SPEC_OPTIONS": {
+        "info": {"description": "Tells people, once, when a price crosses their target."},
+        "security": [{"token": []}],
+    },
+}
+
+
+class _Api(flask_smorest.Api):  # type: ignore[misc]
+    ERROR_SCHEMA = problems.ProblemSchema
+
+    def _register_responses(self) -> None:
+        problem = {problems.CONTENT_TYPE: {"schema": self.ERROR_SCHEMA}}
+        for name, description in [("BAD_REQUEST", "Invalid input"), ("DEFAULT_ERROR", "A problem")]:
+            self.spec.components.response(name, {"description": description, "content": problem})
+
+
+class _Json(DefaultJSONProvider):
+    sort_keys = False
+
+
+class _SymbolConverter(BaseConverter):
+    """The whole rest of the path, with whatever slashes it has."""
+
+    regex = "(?s:.+)"
+    part_isolating = False
+
+
+def create_app(services: Services) -> Flask:
+    app = _bare_app()
+    app.extensions["tocsin.services"] = services
+    app.extensions["tocsin.tokens"] = TokenChecker(secret_key(services.settings), services.settings)
+    return app
+
+
+def openapi_document() -> Any:
+    return _bare_app().test_client().get("/openapi.json").get_json()
+
+
+def _bare_app() -> Flask:
+    app = Flask("tocsin", static_folder=None)
+    app.config.update(_CONFIG)
+    app.json = _Json(app)
+    app.url_map.merge_slashes = False
+    app.url_map.converters["symbol"] = _SymbolConverter
+
+    api = _Api(app)
+    api.register_field(Decimal15, ["string", "number"], "decimal")
+    api.spec.components.security_scheme(
+        "token", {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
+    )
+    for routes in (alerts, symbols, ticks, health):
+        api.register_blueprint(routes.blueprint)
+    problems.register(app)
+    return app

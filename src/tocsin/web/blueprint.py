@@ -1,0 +1,78 @@
+"""What the API's routes share: how bodies are read, and how lists are paged."""
+
+from typing import Any
+
+import flask_smorest
+import marshmallow as ma
+from flask import Request, request
+from webargs.flaskparser import FlaskParser
+
+from tocsin.errors import Invalid, TooLarge
+from tocsin.forms import Form, Text, WholeNumber
+from tocsin.storage.paging import PageRequest
+from tocsin.text import parse_json
+from tocsin.web.context import authenticate
+
+MAX_BODY_BYTES = 64 * 2**10
+MAX_BATCH_BYTES = 8 * 2**20
+MAX_PAGE_SIZE = 200
+
+
+class _Parser(FlaskParser):
+    DEFAULT_VALIDATION_STATUS = 400
+    DEFAULT_UNKNOWN_BY_LOCATION = {"json": ma.RAISE, "query": ma.RAISE}  # noqa: RUF012
+
+    def load_json(self, req: Request, schema: ma.Schema) -> Any:
+        """Keeps every digit of a number, and asks for no Content-Type."""
+        body = parse_json(req.get_data())
+        if not isinstance(body, dict):
+            raise Invalid("invalid_body", "The body must be a JSON object.")
+        return body
+
+
+def api_blueprint(name: str, description: str) -> Any:
+    blueprint = flask_smorest.Blueprint(
+        name, __name__, url_prefix="/api/v1", description=description
+    )
+    blueprint.ARGUMENTS_PARSER = _Parser()
+    blueprint.before_request(authenticate)
+    return blueprint
+
+
+def batch_body() -> bytes:
+    request.max_content_length = MAX_BATCH_BYTES
+    return request.get_data()
+
+
+def json_array(things: str, most: int) -> list[Any]:
+    items = parse_json(batch_body())
+    if not isinstance(items, list):
+        raise Invalid("invalid_body", f"The body must be a JSON array of {things}.")
+    if len(items) > most:
+        raise TooLarge(f"too_many_{things}", f"A request may hold up to {most:,} {things}.")
+    return items
+
+
+def array_body(item: type[ma.Schema], most: int) -> dict[str, Any]:
+    """Describes the body of a route that reads it with `json_array`."""
+    schema = {"type": "array", "maxItems": most, "items": item}
+    return {"required": True, "content": {"application/json": {"schema": schema}}}
+
+
+class PageQuery(Form):
+    limit = WholeNumber(1, MAX_PAGE_SIZE, load_default=PageRequest.limit)
+    cursor = Text(200, metadata={"description": "The `next_cursor` of the page before."})
+
+
+def take_page(query: dict[str, Any]) -> PageRequest:
+    return PageRequest(query.pop("limit"), query.pop("cursor", None) or None)
+
+
+def page_of(item: type[ma.Schema]) -> type[ma.Schema]:
+    return ma.Schema.from_dict(
+        {
+            "items": ma.fields.List(ma.fields.Nested(item), required=True),
+            "next_cursor": ma.fields.String(allow_none=True, required=True),
+        },
+        name=item.__name__.replace("Schema", "PageSchema"),
+    )

@@ -1,0 +1,65 @@
+"""What a route needs of the request it is serving: the services, and who is calling."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from flask import current_app, g, request
+
+from tocsin.errors import Forbidden, Invalid, Unauthenticated
+from tocsin.text import is_name
+from tocsin.web.tokens import Caller, Scope
+from tocsin.wiring import Services
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def services() -> Services:
+    found: Services = current_app.extensions["tocsin.services"]
+    return found
+
+
+def authenticate() -> None:
+    """Runs before every route of the API, and so before any body is read."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated("missing_token", "Send the header `Authorization: Bearer <token>`.")
+    caller: Caller = current_app.extensions["tocsin.tokens"].check(token.strip())
+
+    acting_for = name_in_header("Tocsin-User")
+    if acting_for is not None:
+        _require(caller, Scope.ADMIN)
+    g.caller, g.user_id = caller, acting_for or caller.user_id
+
+
+def user_id() -> str:
+    return str(g.user_id)
+
+
+def needs(scope: Scope) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    def decorate(route: Callable[P, T]) -> Callable[P, T]:
+        @wraps(route)
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+            _require(g.caller, scope)
+            return route(*args, **kwargs)
+
+        return guarded
+
+    return decorate
+
+
+def name_in_header(header: str) -> str | None:
+    raw = request.headers.get(header)
+    if raw is None:
+        return None
+    # WSGI hands a header's bytes over as Latin-1.
+    value = raw.encode("latin-1", "replace").decode("utf-8", "surrogateescape")
+    if not is_name(value):
+        raise Invalid("invalid_field", "It must be 1 to 255 printable characters.", header)
+    return value
+
+
+def _require(caller: Caller, scope: Scope) -> None:
+    if not caller.may(scope):
+        raise Forbidden("missing_scope", f"This needs a token with the scope `{scope}`.")

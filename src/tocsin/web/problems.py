@@ -1,0 +1,87 @@
+"""Turns errors into RFC 9457 problem documents."""
+
+import logging
+from http import HTTPStatus
+
+import marshmallow as ma
+from flask import Flask, Response, jsonify, request
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from tocsin import errors
+from tocsin.forms import InvalidFields
+
+log = logging.getLogger(__name__)
+
+CONTENT_TYPE = "application/problem+json"
+
+_STATUS: dict[type[errors.TocsinError], HTTPStatus] = {
+    errors.Invalid: HTTPStatus.BAD_REQUEST,
+    errors.Unauthenticated: HTTPStatus.UNAUTHORIZED,
+    errors.Forbidden: HTTPStatus.FORBIDDEN,
+    errors.NotFound: HTTPStatus.NOT_FOUND,
+    errors.TooLarge: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    errors.KeyReused: HTTPStatus.UNPROCESSABLE_ENTITY,
+    errors.OverLimit: HTTPStatus.TOO_MANY_REQUESTS,
+    errors.Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.Misconfigured: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+_HEADERS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
+}
+_HTTP_CODES = {404: "not_found", 405: "method_not_allowed", 500: "internal_error"}
+
+
+class FaultSchema(ma.Schema):
+    code = ma.fields.String(required=True)
+    detail = ma.fields.String(required=True)
+    field = ma.fields.String()
+
+
+class ProblemSchema(FaultSchema):
+    type = ma.fields.String(required=True)
+    title = ma.fields.String(required=True)
+    status = ma.fields.Integer(required=True)
+    errors = ma.fields.List(ma.fields.Nested(FaultSchema))
+
+
+def register(app: Flask) -> None:
+    app.register_error_handler(errors.TocsinError, _on_error)
+    app.register_error_handler(RequestEntityTooLarge, _on_large_body)
+    app.register_error_handler(HTTPException, _on_http_error)
+
+
+def _on_error(error: errors.TocsinError) -> Response:
+    status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        log.warning("Answered 503: %s", error)
+    return _problem(status, error)
+
+
+def _on_large_body(_error: RequestEntityTooLarge) -> Response:
+    detail = f"The body may have up to {request.max_content_length:,} bytes."
+    return _on_error(errors.TooLarge("body_too_large", detail))
+
+
+def _on_http_error(error: HTTPException) -> Response:
+    status = HTTPStatus(error.code or 500)
+    code = _HTTP_CODES.get(status, "bad_request")
+    response = _problem(status, errors.TocsinError(code, error.description or status.phrase))
+    response.headers.extend((k, v) for k, v in error.get_headers() if k != "Content-Type")
+    return response
+
+
+def _problem(status: HTTPStatus, error: errors.TocsinError) -> Response:
+    document = {"type": "about:blank", "title": status.phrase, "status": status, **_fault(error)}
+    if isinstance(error, InvalidFields) and len(error.errors) > 1:
+        document["errors"] = [_fault(each) for each in error.errors]
+    response = jsonify(document)
+    response.status_code, response.content_type = status, CONTENT_TYPE
+    response.headers.update(_HEADERS.get(status, {}))
+    return response
+
+
+def _fault(error: errors.TocsinError) -> dict[str, object]:
+    if error.field is None:
+        return {"code": error.code, "detail": error.detail}
+    return {"code": error.code, "detail": f"{error.field}: {error.detail}", "field": error.field}

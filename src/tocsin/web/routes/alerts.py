@@ -1,0 +1,96 @@
+"""/alerts and /fires."""
+
+from typing import Any
+
+from flask import url_for
+
+from tocsin.forms import Name
+from tocsin.prices.records import Alert, Fire, Status
+from tocsin.prices.schemas import (
+    AlertEditSchema,
+    AlertSchema,
+    Choice,
+    FireSchema,
+    NewAlertSchema,
+)
+from tocsin.storage.paging import Page
+from tocsin.web.blueprint import PageQuery, api_blueprint, page_of, take_page
+from tocsin.web.context import name_in_header, services, user_id
+
+blueprint = api_blueprint("alerts", "The caller's price alerts, and their fires.")
+
+_NO_ALERT = 0  # ids start above it
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "For 24 hours, the same key and body give the same alert.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+}
+
+
+class AlertQuery(PageQuery):
+    status = Choice(Status)
+    symbol = Name()
+
+
+class FireQuery(PageQuery):
+    alert_id = Name()
+
+
+def _number(alert_id: str) -> int:
+    """To callers an id is any text, and one that Tocsin never gave out is simply not found."""
+    is_number = alert_id.isascii() and alert_id.isdecimal() and len(alert_id) < 19
+    return int(alert_id) if is_number else _NO_ALERT
+
+
+@blueprint.post("/alerts")
+@blueprint.doc(parameters=[_IDEMPOTENCY_KEY])
+@blueprint.arguments(NewAlertSchema)
+@blueprint.response(201, AlertSchema)
+def create_alert(fields: dict[str, Any]) -> tuple[Alert, dict[str, str]]:
+    """Make an alert."""
+    alert = services().alerts.create(user_id(), fields, name_in_header("Idempotency-Key"))
+    return alert, {"Location": url_for(".get_alert", alert_id=alert.alert_id)}
+
+
+@blueprint.get("/alerts")
+@blueprint.arguments(AlertQuery, location="query")
+@blueprint.response(200, page_of(AlertSchema))
+def list_alerts(query: dict[str, Any]) -> Page[Alert]:
+    """List alerts, newest first."""
+    page = take_page(query)
+    return services().alerts.search(user_id(), query.get("status"), query.get("symbol"), page)
+
+
+@blueprint.get("/alerts/<alert_id>")
+@blueprint.response(200, AlertSchema)
+def get_alert(alert_id: str) -> Alert:
+    """Read an alert."""
+    return services().alerts.get(user_id(), _number(alert_id))
+
+
+@blueprint.patch("/alerts/<alert_id>")
+@blueprint.arguments(AlertEditSchema)
+@blueprint.response(200, AlertSchema)
+def edit_alert(fields: dict[str, Any], alert_id: str) -> Alert:
+    """Edit, pause or resume an alert.
+
+    A change of rule starts it afresh. So does `status: armed`, if it is paused or has fired.
+    """
+    return services().alerts.edit(user_id(), _number(alert_id), fields)
+
+
+@blueprint.delete("/alerts/<alert_id>")
+@blueprint.response(204)
+def delete_alert(alert_id: str) -> None:
+    """Delete an alert. Its fires are kept."""
+    services().alerts.delete(user_id(), _number(alert_id))
+
+
+@blueprint.get("/fires")
+@blueprint.arguments(FireQuery, location="query")
+@blueprint.response(200, page_of(FireSchema))
+def list_fires(query: dict[str, Any]) -> Page[Fire]:
+    """List fires, newest first."""
+    alert_id = _number(query["alert_id"]) if "alert_id" in query else None
+    return services().alerts.fires(user_id(), alert_id, take_page(query))

@@ -1,0 +1,78 @@
+"""/symbols."""
+
+from typing import Any
+
+import marshmallow as ma
+
+from tocsin.errors import Invalid
+from tocsin.forms import Name, Text
+from tocsin.prices.records import Symbol
+from tocsin.prices.schemas import NamedSymbolEditSchema, SymbolEditSchema, SymbolSchema
+from tocsin.prices.store.symbols import SymbolFilter
+from tocsin.storage.paging import Page
+from tocsin.text import MAX_NAME_LENGTH, is_name
+from tocsin.web.blueprint import (
+    PageQuery,
+    api_blueprint,
+    array_body,
+    json_array,
+    page_of,
+    take_page,
+)
+from tocsin.web.context import needs, services
+from tocsin.web.tokens import Scope
+
+blueprint = api_blueprint("symbols", "Stocks and products. Changing them needs the scope `ingest`.")
+
+MAX_SYMBOLS = 1000
+
+_SymbolPage = page_of(SymbolSchema)
+
+
+class SymbolQuery(PageQuery):
+    q = Text(MAX_NAME_LENGTH, metadata={"description": "Part of a symbol or name, in any case."})
+    symbol = Name()
+    has_alerts = ma.fields.Boolean(metadata={"description": "Whether it has an active alert."})
+
+
+def _checked(symbol: str) -> str:
+    if not is_name(symbol):
+        raise Invalid("invalid_symbol", "It must be 1 to 255 printable characters.", "symbol")
+    return symbol
+
+
+@blueprint.get("/symbols")
+@blueprint.arguments(SymbolQuery, location="query")
+@blueprint.response(200, _SymbolPage)
+def list_symbols(query: dict[str, Any]) -> Page[Symbol]:
+    """List or search symbols, newest first."""
+    page = take_page(query)
+    return services().symbols.search(SymbolFilter(**query), page)
+
+
+@blueprint.get("/symbols/<symbol:symbol>")
+@blueprint.response(200, SymbolSchema)
+def get_symbol(symbol: str) -> Symbol:
+    """Read a symbol and its latest price."""
+    return services().symbols.get(_checked(symbol))
+
+
+@blueprint.put("/symbols/<symbol:symbol>")
+@needs(Scope.INGEST)
+@blueprint.arguments(SymbolEditSchema)
+@blueprint.response(200, SymbolSchema)
+def put_symbol(fields: dict[str, Any], symbol: str) -> Symbol:
+    """Make a symbol, or set the given fields."""
+    if fields.setdefault("symbol", _checked(symbol)) != symbol:
+        raise Invalid("invalid_field", "It differs from the symbol in the path.", "symbol")
+    return services().symbols.put([fields])[0]
+
+
+@blueprint.post("/symbols")
+@needs(Scope.INGEST)
+@blueprint.doc(requestBody=array_body(NamedSymbolEditSchema, MAX_SYMBOLS))
+@blueprint.response(200, _SymbolPage)
+def put_symbols() -> Page[Symbol]:
+    """Make or set many symbols: all of them, or none."""
+    edits = NamedSymbolEditSchema(many=True).load(json_array("symbols", MAX_SYMBOLS))
+    return Page(services().symbols.put(edits), None)

@@ -1,0 +1,77 @@
+"""/ticks."""
+
+from typing import Any
+
+import marshmallow as ma
+from flask import request
+
+from tocsin.prices import frames
+from tocsin.prices.records import AssetType
+from tocsin.prices.schemas import Choice, Decimal15
+from tocsin.prices.verdicts import DROP_REASONS
+from tocsin.web.blueprint import api_blueprint, array_body, batch_body, json_array
+from tocsin.web.context import needs, services
+from tocsin.web.tokens import Scope
+
+blueprint = api_blueprint("ticks", "Prices coming in. This needs the scope `ingest`.")
+
+MAX_TICKS = 10_000
+FRAME_TYPE = "application/vnd.tocsin.ticks"
+
+
+class TickSchema(ma.Schema):
+    """For the OpenAPI document only. `read_tick` reads ticks, so that a bad one fails alone."""
+
+    class Meta:
+        unknown = ma.INCLUDE
+
+    symbol = ma.fields.String(required=True)
+    price = Decimal15("Rounded to 15 significant digits.", required=True)
+    ts = ma.fields.Raw(
+        metadata={
+            "type": ["string", "number"],
+            "description": "RFC 3339 with an offset, or epoch s, ms, µs or ns. By default, now.",
+        }
+    )
+    seq = ma.fields.Integer(metadata={"description": "Rises with each tick of the symbol."})
+    currency = ma.fields.String()
+    asset_type = Choice(AssetType)
+
+
+class TickReasonSchema(ma.Schema):
+    index = ma.fields.Integer(required=True)
+    reason = ma.fields.String(required=True)
+
+
+class TickReportSchema(ma.Schema):
+    accepted = ma.fields.Integer(required=True)
+    dropped = ma.fields.List(ma.fields.Nested(TickReasonSchema), required=True)
+    held = ma.fields.List(ma.fields.Nested(TickReasonSchema), required=True)
+    rejected = ma.fields.List(ma.fields.Nested(TickReasonSchema), required=True)
+
+
+_BODY = array_body(TickSchema, MAX_TICKS)
+_BODY["content"][FRAME_TYPE] = {"schema": {"type": "string", "format": "binary"}}
+
+
+@blueprint.post("/ticks")
+@needs(Scope.INGEST)
+@blueprint.doc(requestBody=_BODY)
+@blueprint.response(200, TickReportSchema)
+def post_ticks() -> dict[str, Any]:
+    """Send ticks.
+
+    Success means that their fires are recorded. A sender that retries gives each tick a `seq`.
+    """
+    if request.mimetype == FRAME_TYPE:
+        report = services().intake.take(frames.decode(batch_body(), MAX_TICKS))
+    else:
+        report = services().intake.take_json(json_array("ticks", MAX_TICKS))
+
+    others = [{"index": index, "reason": reason} for index, reason in report.reasons.items()]
+    return {
+        "accepted": report.accepted,
+        "dropped": [tick for tick in others if tick["reason"] in DROP_REASONS],
+        "held": [],
+        "rejected": [tick for tick in others if tick["reason"] not in DROP_REASONS],
+    }

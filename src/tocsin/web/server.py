@@ -1,0 +1,65 @@
+"""Runs the app under gunicorn."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+
+from tocsin import loops
+from tocsin.settings import Settings
+from tocsin.web.app import create_app
+from tocsin.wiring import Services, open_services
+
+Companion = Callable[[Services, str], AbstractContextManager[object]]
+
+
+def gunicorn_options(settings: Settings) -> dict[str, Any]:
+    return {
+        "worker_class": "gthread",
+        "threads": 8,
+        # A second process would get a second index.
+        "workers": 1 if settings.embedded else min(os.cpu_count() or 1, 4),
+        # An embedded worker builds its index before its first heartbeat, however long that takes.
+        "timeout": 0 if settings.embedded else 60,
+        "keepalive": 75,  # longer than a load balancer's idle time, so that it closes first
+        "control_socket_disable": True,
+    }
+
+
+@contextmanager
+def open_site(settings: Settings, *, with_roles: bool) -> Iterator[tuple[Flask, Services]]:
+    with open_services(settings) as services:
+        app = create_app(services)
+        with loops.running(services.roles() if with_roles else []):
+            yield app, services
+
+
+class Server(BaseApplication):  # type: ignore[misc]
+    """The API and every role. `companion` is entered, with the address, once a worker is ready."""
+
+    def __init__(self, settings: Settings, bind: str, companion: Companion) -> None:
+        self._settings, self._bind, self._companion = settings, bind, companion
+        self._stack = ExitStack()
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = gunicorn_options(self._settings) | {
+            "bind": self._bind,
+            "loglevel": "warning",
+            "post_worker_init": lambda worker: self._on_ready(worker),
+            "worker_exit": lambda _arbiter, _worker: self._stack.close(),
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        """Runs in the worker, after the fork: connections, threads and locks don't survive one."""
+        app, self._services = self._stack.enter_context(open_site(self._settings, with_roles=True))
+        return app
+
+    def _on_ready(self, worker: Any) -> None:
+        if worker.age == 1 or self._settings.embedded:
+            self._stack.enter_context(self._companion(self._services, str(worker.sockets[0])))
