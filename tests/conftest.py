@@ -1,0 +1,110 @@
+import itertools
+import os
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from tests import servers
+from tests.harness import SECRET, Harness, flush
+from tocsin.settings import Settings
+from tocsin.wiring import check_store
+
+PARTITIONS = 4
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-servers", action="store_true", help="Fail, not skip, if a server is missing."
+    )
+    parser.addoption(
+        "--seeds", type=int, default=12, help="How many scenarios to compare with the model."
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(metafunc.config.getoption("--seeds")))
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("TOCSIN_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("TOCSIN_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("no_proxy", servers.HOST)
+
+
+@contextmanager
+def started(config, server):
+    with ExitStack() as stack:
+        try:
+            url = stack.enter_context(server)
+        except servers.NotInstalled as missing:
+            (pytest.fail if config.getoption("--require-servers") else pytest.skip)(str(missing))
+        yield url
+
+
+@pytest.fixture(scope="session")
+def redis_url(pytestconfig):
+    with started(pytestconfig, servers.redis_server()) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def cluster_url(pytestconfig):
+    with started(pytestconfig, servers.redis_cluster()) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def postgresql(pytestconfig):
+    """A server with a migrated database, `migrated`, for tests to clone."""
+    with started(pytestconfig, servers.postgresql_server("fsync=off")) as url:
+        servers.administer(url, "CREATE DATABASE migrated")
+        template = Settings(Path(), f"{url}migrated", "redis://", partitions=PARTITIONS)
+        check_store(template, upgrade=True)
+        yield url
+
+
+@pytest.fixture
+def new_database(postgresql, _names=itertools.count()):  # noqa: B008
+    with ExitStack() as stack:
+
+        def make(template="migrated"):
+            name = f"test_{next(_names)}"
+            servers.administer(postgresql, f"CREATE DATABASE {name} TEMPLATE {template}")
+            stack.callback(servers.administer, postgresql, f"DROP DATABASE {name} WITH (FORCE)")
+            return postgresql + name
+
+        yield make
+
+
+@pytest.fixture(params=["embedded", "servers", "cluster"])
+def settings(request, tmp_path):
+    """An empty Tocsin on each back end."""
+    embedded = Settings(tmp_path / "data", secret_key=SECRET, partitions=PARTITIONS)
+    if request.param == "embedded":
+        return embedded
+    url = request.getfixturevalue("cluster_url" if request.param == "cluster" else "redis_url")
+    flush(url)
+    return replace(embedded, redis_url=url, database_url=request.getfixturevalue("new_database")())
+
+
+@pytest.fixture
+def app(settings):
+    with Harness(settings) as harness:
+        yield harness
+
+
+@pytest.fixture
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("The public market data is not beside this checkout")
+    return folder

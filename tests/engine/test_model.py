@@ -1,0 +1,53 @@
+"""Tocsin against the tick-by-tick model. `pytest --seeds N` runs more scenarios."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.engine.scenario import Scenario
+from tests.harness import Harness, on
+from tocsin.prices import screen
+from tocsin.prices.index.layout import BLOCK, STEP
+from tocsin.prices.index.ticks import Path
+
+
+def play(settings, seed, steps=70):
+    # A budget of 1 cuts the work at every place where it can be cut.
+    with Harness(settings, budget=[2000, 1, 11][seed % 3], seen_lag=seed % 2) as app:
+        scenario = Scenario(app, seed)
+        scenario.run(steps)
+    return scenario.happened
+
+
+def test_fires_prices_and_times_are_the_models(settings, seed):
+    assert play(settings, seed)["fired"] > 0
+
+
+@on("embedded")
+def test_the_scenarios_hold_every_kind_of_trouble(settings, tmp_path):
+    happened = Counter()
+    for seed in (0, 3, 6):
+        happened += play(replace(settings, data_dir=tmp_path / str(seed)), seed)
+    assert set(happened) >= {
+        *("duplicate", "out_of_order", "too_old", "redelivered", "rebuilt"),
+        *("future_time", "non_positive_price", "currency_mismatch"),
+    }
+
+
+@on("embedded")
+def test_the_model_catches_an_engine_that_sees_only_min_max_and_last(settings, monkeypatch):
+    whole_path = screen._path
+
+    def shortcut(accepted, symbol):
+        path = whole_path(accepted, symbol)
+        steps = np.frombuffer(path.steps, STEP)
+        prices = steps["price"][1:]
+        kept = sorted({0, prices.argmin() + 1, prices.argmax() + 1, len(prices)})
+        block = np.array([(prices.min(), prices.max())], BLOCK)
+        return Path(path.slot, steps[kept].tobytes(), block.tobytes())
+
+    monkeypatch.setattr(screen, "_path", shortcut)
+    with pytest.raises(AssertionError, match="fires differ"):
+        play(settings, 0)

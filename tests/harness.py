@@ -1,0 +1,135 @@
+"""A whole Tocsin in the test's process, with a clock that stands still and no background threads."""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import pytest
+
+from tocsin.prices.batch import TickBatch
+from tocsin.prices.feeder import Record
+from tocsin.prices.index.partition import Limits
+from tocsin.prices.ticks import read_tick
+from tocsin.storage.redis import Redis
+from tocsin.times import DAY, SECOND, format_time, parse_time
+from tocsin.web.app import create_app
+from tocsin.web.tokens import issue_token
+from tocsin.wiring import open_services
+
+SECRET = "a secret of enough length, for tests"
+START = parse_time("2026-07-18T13:30:00Z")
+
+
+def on(*back_ends):
+    """For a test that needn't, or can't, run on every back end."""
+    return pytest.mark.parametrize("settings", back_ends, indirect=True)
+
+
+def flush(url):
+    with closing(Redis(url)) as redis:
+        redis.call("FLUSHALL")
+
+
+def bearer(user, *scopes):
+    return {"Authorization": f"Bearer {issue_token(SECRET, user, scopes)}"}
+
+
+def at(seconds):
+    return format_time(START + round(seconds * SECOND))
+
+
+class Harness:
+    def __init__(self, settings, **limits):
+        self.settings = settings
+        self.limits = replace(Limits(patience_sec=0), **limits)
+        self.now = START + DAY
+        self._seconds = 0
+
+    def __enter__(self):
+        self._stack = ExitStack()
+        self.services = self._stack.enter_context(
+            open_services(self.settings, lambda: self.now, self.limits)
+        )
+        self.services.rebuilder.step()
+        self.client = create_app(self.services).test_client()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def restart(self):
+        """As after a kill: nothing is saved on the way out."""
+        self.__exit__()
+        self.__enter__()
+
+    def lose_index(self):
+        self.services.redis.call("FLUSHALL")
+
+    def record(self):
+        while self.services.recorder.step():
+            pass
+
+    def request(self, method, path, body=None, *, user="ada", scopes=(), headers=(), **options):
+        headers = bearer(user, *scopes) | dict(headers)
+        if body is not None:
+            options["json"] = body
+        return self.client.open(f"/api/v1{path}", method=method, headers=headers, **options)
+
+    def call(self, method, path, body=None, **options):
+        reply = self.request(method, path, body, **options)
+        assert reply.status_code < 300, reply.json
+        return reply.json if reply.data else None
+
+    def ticks(self, *prices, symbol="AAPL"):
+        """Prices or partial ticks. Those with no time are a second apart."""
+        ticks = []
+        for price in prices:
+            self._seconds += 1
+            given = price if isinstance(price, dict) else {"price": price}
+            ticks.append({"symbol": symbol, "ts": at(self._seconds)} | given)
+        return ticks
+
+    def send(self, *prices, symbol="AAPL"):
+        return self.call("POST", "/ticks", self.ticks(*prices, symbol=symbol), scopes=["ingest"])
+
+    def stream_record(self, number, *prices, symbol="AAPL"):
+        ticks = [read_tick(tick, self.now) for tick in self.ticks(*prices, symbol=symbol)]
+        return Record(TickBatch.of(ticks), self.now, number)
+
+    def feed(self, *prices, symbol="AAPL"):
+        """As from a stream: the fires get as far as Redis, and nobody waits for SQL."""
+        return self.services.feeder.feed([self.stream_record(0, *prices, symbol=symbol)])
+
+    def put_symbol(self, symbol="AAPL", **fields):
+        return self.call("PUT", f"/symbols/{symbol}", fields, scopes=["ingest"])
+
+    def symbol(self, symbol="AAPL"):
+        return self.call("GET", f"/symbols/{symbol}")
+
+    def alert(self, condition, target, symbol="AAPL", *, user="ada", **fields):
+        body = {"symbol": symbol, "condition": condition, "target_price": target, **fields}
+        return self.call("POST", "/alerts", body, user=user)
+
+    def recurring(self, condition, target, **fields):
+        return self.alert(condition, target, type="recurring", **fields)
+
+    def edit(self, alert, **fields):
+        return self.call("PATCH", f"/alerts/{alert['alert_id']}", fields)
+
+    def reread(self, alert):
+        return self.call("GET", f"/alerts/{alert['alert_id']}")
+
+    def items(self, path, user="ada", **query):
+        """Every page of a list, oldest first."""
+        query, found = {"limit": 200, **query}, []
+        while True:
+            page = self.call("GET", path, user=user, query_string=query)
+            found += page["items"]
+            if page["next_cursor"] is None:
+                return found[::-1]
+            query["cursor"] = page["next_cursor"]
+
+    def fires(self):
+        return self.items("/fires")
+
+    def fired_prices(self):
+        return [fire["crossed_price"] for fire in self.fires()]
