@@ -20,9 +20,19 @@ if #pages == 0 then
   return { 'ok', generation, redis.call('HGET', keys.mark, 'entries') }
 end
 
+local is_dirty = {}
 for _, page in ipairs(pages) do
-  local first = page * PAGE_SLOTS
-  journal.note_quotes(first, read_records(keys.quotes, QUOTE_BYTES, first, PAGE_SLOTS))
+  is_dirty[tonumber(page)] = true
+end
+for page in pairs(is_dirty) do
+  if not is_dirty[page - 1] then -- it starts a run of them
+    local count = 1
+    while is_dirty[page + count] do
+      count = count + 1
+    end
+    local first = page * PAGE_SLOTS
+    journal.note_quotes(first, read_records(keys.quotes, QUOTE_BYTES, first, count * PAGE_SLOTS))
+  end
 end
 redis.call('DEL', keys.dirty)
 

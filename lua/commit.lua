@@ -5,8 +5,8 @@
 --        and the sets of each path's slot
 -- Args:  generation, the token read, the new token, budget, source, position or '', span count,
 --        then (first slot, quotes) for each span, then (slot, steps, blocks) for each path
--- Reply: ok, 1 if work is left | not_built | stale | busy
--- Twice: the second run finds its own token and does nothing.
+-- Reply: ok, 1 if work is left, the new zones of the paths' slots | not_built | stale | busy
+-- Twice: the second run finds its own token, does nothing, and leaves out the zones.
 --@include call mark tokens packed journal symbol walk
 
 local expected_generation, read_token, new_token, allowance, source, position, spans = take(7)
@@ -50,15 +50,16 @@ for first = 1, #pages, 1000 do -- unpack() takes only so many
 end
 
 budget = tonumber(allowance)
-local work_left = 0
+local work_left, zones = 0, {}
 while more() do
   local slot, steps, blocks = take(3)
   if not walk(slot, { steps = steps, blocks = blocks, step = 1 }) then
     work_left = 1
   end
+  table.insert(zones, read_records(keys.zones, ZONE_BYTES, slot, 1))
 end
 
 if #journal.words > 0 then
   journal.append()
 end
-return { 'ok', work_left }
+return { 'ok', work_left, table.concat(zones) }

@@ -1,17 +1,20 @@
 -- Reads what a feeder needs to sequence and screen a batch.
 --
 -- Keys:  mark, tokens, quotes, zones, unfinished, positions, turn
--- Args:  source, a token to take the turn with or '', how long a turn lasts in ms,
+-- Args:  generation, source, a token to take the turn with or '', how long a turn lasts in ms,
 --        then (first slot, count) for each span
--- Reply: ok, generation, token, the source's position or '', quotes, zones
---        | not_built | unfinished | busy
+-- Reply: ok, token, the source's position or '', quotes, zones
+--        | not_built | rebuilt | unfinished | busy
 -- Twice: harmless.
 --@include call mark tokens packed
 
-local source, claim, turn_ms = take(3)
+local expected_generation, source, claim, turn_ms = take(4)
 
 if state ~= 'open' then
   return { 'not_built' }
+end
+if generation ~= expected_generation then
+  return { 'rebuilt' }
 end
 if redis.call('EXISTS', keys.unfinished) == 1 then
   return { 'unfinished' }
@@ -34,4 +37,4 @@ while more() do
 end
 
 local position = redis.call('HGET', keys.positions, source) or ''
-return { 'ok', generation, current_token(), position, table.concat(quotes), table.concat(zones) }
+return { 'ok', current_token(), position, table.concat(quotes), table.concat(zones) }

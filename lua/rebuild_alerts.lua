@@ -2,13 +2,13 @@
 -- the quote moves some of them on, and those changes are appended to the stream like any others.
 --
 -- Keys:  mark, lease, quotes, zones, seen, rules, stream, and the sets of each alert's slot
--- Args:  holder, lease in ms, page number,
---        then (slot, member, rule, phase, end of cooldown or '-') for each alert, grouped by slot
+-- Args:  holder, lease in ms, page number, and the alerts, grouped by slot. Each is a line of
+--        slot, member, phase, end of cooldown or '-', and rule.
 -- Reply: ok | busy
 -- Twice: the second run finds its page number in the mark and does nothing.
 --@include call mark lease packed journal symbol place
 
-local holder, lease_ms, page = take(3)
+local holder, lease_ms, page, alerts = take(4)
 
 if not renew_lease(holder, lease_ms) or state ~= 'loading' then
   return { 'busy' }
@@ -21,8 +21,7 @@ redis.call('HSET', keys.mark, 'page', page)
 local any_edits = redis.call('EXISTS', keys.seen) == 1
 local symbol
 
-while more() do
-  local slot, member, rule, phase, cooldown_ends = take(5)
+for slot, member, phase, cooldown_ends, rule in alerts:gmatch('(%d+) (%S+) (%a+) (%S+) (%C+)') do
   if not symbol or symbol.slot ~= slot then
     if symbol then
       save_zone(symbol)

@@ -2,7 +2,7 @@
 --
 -- Keys:  mark, names, settings
 -- Args:  generation, then (symbol, slot, settings or '') for each; settings start with a version
--- Reply: ok | not_built | stale
+-- Reply: ok | not_built | rebuilt
 -- Twice: harmless, and so is a late run, since older settings never replace newer ones.
 --@include call mark
 
@@ -10,7 +10,7 @@ if state ~= 'open' and state ~= 'loading' then
   return { 'not_built' }
 end
 if generation ~= take() then
-  return { 'stale' }
+  return { 'rebuilt' }
 end
 
 local function version(settings)

@@ -1,12 +1,12 @@
-"""A whole Tocsin in the test's process, with a clock that stands still and no background threads."""
+"""A whole Tocsin in the test's process, with a still clock and no background threads."""
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
 
+from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
-from tocsin.prices.feeder import Record
 from tocsin.prices.index.partition import Limits
 from tocsin.prices.ticks import read_tick
 from tocsin.storage.redis import Redis

@@ -35,7 +35,7 @@ end
 -- `count` records from a packed array. Those never written read as zeros.
 local function read_records(key, size, first, count)
   local bytes = redis.call('GETRANGE', key, first * size, (first + count) * size - 1)
-  return bytes .. string.rep('\0', count * size - #bytes)
+  return #bytes == count * size and bytes or bytes .. string.rep('\0', count * size - #bytes)
 end
 
 local function is_blank(record)

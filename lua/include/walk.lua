@@ -1,7 +1,7 @@
 -- Follows a symbol's path through its sets, within this call's budget of work.
 --
--- A path is `steps` and `blocks`. Step 0 is the quote before the batch, and each later step is a
--- tick: its quote, then its own time. `blocks` has the lowest and highest price of each 32 steps.
+-- A path is `steps` and `blocks`. Step 0 is the quote that it starts from, and each later step is
+-- a tick: its quote, then its time. `blocks` has the lowest and highest price of each 32 steps.
 -- What the budget doesn't cover is kept in `unfinished`, so no crash of the caller can lose it.
 local STEP_BYTES, BLOCK_BYTES, BLOCK_STEPS = 40, 16, 32
 local PRICE, CLOCK, TIME = 0, 8, 32
@@ -74,8 +74,9 @@ local function cross(symbol, path, step, set, price)
   return complete
 end
 
-local function block_is_quiet(symbol, path, first, last)
-  local offset = (first - 1) / BLOCK_STEPS * BLOCK_BYTES
+-- Whether the zone holds all of the block that ends at step `last`.
+local function block_is_quiet(symbol, path, last)
+  local offset = math.floor((last - 1) / BLOCK_STEPS) * BLOCK_BYTES
   return read_double(path.blocks, offset) > symbol.falling
     and read_double(path.blocks, offset + 8) < symbol.rising
     and field(path, last, CLOCK) < symbol.cooling
@@ -84,11 +85,11 @@ end
 -- Moves `path.step` on until it passes the last step or the budget is spent. `path.woken` says
 -- that the step's cooldowns have been ended: an alert that it fired must not wake on it too.
 local function advance(symbol, path)
-  local final = #path.steps / STEP_BYTES - 1
+  local final, may_be_quiet = #path.steps / STEP_BYTES - 1, true
   while path.step <= final do
-    local step = path.step
-    local last = math.min(step + BLOCK_STEPS - 1, final)
-    if (step - 1) % BLOCK_STEPS == 0 and block_is_quiet(symbol, path, step, last) then
+    local step, noted = path.step, #journal.words
+    local last = math.min(step + (-step) % BLOCK_STEPS, final)
+    if may_be_quiet and block_is_quiet(symbol, path, last) then
       if budget <= 0 then
         return false
       end
@@ -100,7 +101,8 @@ local function advance(symbol, path)
         and cross(symbol, path, step, 'falling', price)) then
         return false
       end
-      path.step = step + 1
+      -- Popping entries widens the zone, often so far that the rest of the block is inside it.
+      path.step, may_be_quiet = step + 1, step == last or #journal.words > noted
     end
     path.woken = false
   end

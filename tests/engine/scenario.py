@@ -8,8 +8,8 @@ from tests.harness import START
 from tests.model import Model, price_of
 from tocsin import pack_ticks
 from tocsin.prices import frames
+from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
-from tocsin.prices.feeder import Record
 from tocsin.prices.ticks import read_tick
 from tocsin.prices.verdicts import Verdict
 from tocsin.times import DAY, HOUR, SECOND, parse_time

@@ -3,14 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from tests.engine.scenario import Scenario
 from tests.harness import Harness, on
 from tocsin.prices import screen
-from tocsin.prices.index.layout import BLOCK, STEP
-from tocsin.prices.index.ticks import Path
 
 
 def play(settings, seed, steps=70):
@@ -38,16 +35,13 @@ def test_the_scenarios_hold_every_kind_of_trouble(settings, tmp_path):
 
 @on("embedded")
 def test_the_model_catches_an_engine_that_sees_only_min_max_and_last(settings, monkeypatch):
-    whole_path = screen._path
+    every_step = screen._steps
 
     def shortcut(accepted, symbol):
-        path = whole_path(accepted, symbol)
-        steps = np.frombuffer(path.steps, STEP)
+        steps = every_step(accepted, symbol)
         prices = steps["price"][1:]
-        kept = sorted({0, prices.argmin() + 1, prices.argmax() + 1, len(prices)})
-        block = np.array([(prices.min(), prices.max())], BLOCK)
-        return Path(path.slot, steps[kept].tobytes(), block.tobytes())
+        return steps[sorted({0, prices.argmin() + 1, prices.argmax() + 1, len(prices)})]
 
-    monkeypatch.setattr(screen, "_path", shortcut)
+    monkeypatch.setattr(screen, "_steps", shortcut)
     with pytest.raises(AssertionError, match="fires differ"):
         play(settings, 0)

@@ -1,6 +1,6 @@
 """Many ticks as columns: in the order they came, and grouped by symbol."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby
@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from tocsin.prices import ids
 from tocsin.prices.records import AssetType
 from tocsin.prices.ticks import Tick
 
@@ -62,16 +63,14 @@ class TickBatch:
     def join(batches: Sequence["TickBatch"]) -> "TickBatch":
         if len(batches) == 1:
             return batches[0]
-        blanks = [[None] * len(batch.symbols) for batch in batches]
-        pairs = list(zip(batches, blanks, strict=True))
         return TickBatch(
             symbols=list(chain.from_iterable(batch.symbols for batch in batches)),
             counts=np.concatenate([batch.counts for batch in batches]),
             price=np.concatenate([batch.price for batch in batches]),
             time=np.concatenate([batch.time for batch in batches]),
             seq=np.concatenate([batch.seq for batch in batches]),
-            currencies=_if_any([c for b, blank in pairs for c in b.currencies or blank]),
-            asset_types=_if_any([a for b, blank in pairs for a in b.asset_types or blank]),
+            currencies=_joined_labels(batches, [batch.currencies for batch in batches]),
+            asset_types=_joined_labels(batches, [batch.asset_types for batch in batches]),
         )
 
 
@@ -79,12 +78,21 @@ def _if_any(labels: list[T]) -> Sequence[T]:
     return labels if any(labels) else ()
 
 
+def _joined_labels(
+    batches: Sequence[TickBatch], labels: list[Sequence[T | None]]
+) -> Sequence[T | None]:
+    if not any(labels):
+        return ()
+    filled = (own or [None] * len(b.symbols) for b, own in zip(batches, labels, strict=True))
+    return list(chain.from_iterable(filled))
+
+
 @dataclass(frozen=True)
 class Grouped:
-    """One partition's ticks, by rising slot, and within a symbol in the order they came."""
+    """Ticks by rising symbol id, and within a symbol in the order they came."""
 
     # For each symbol. None is without ticks.
-    slots: Ints
+    symbol_ids: Ints
     counts: Ints
     # For each tick.
     rows: Ints  # its place in the batch
@@ -104,15 +112,16 @@ class Grouped:
         return self.starts + self.counts - 1
 
     @classmethod
-    def gather(cls, batch: TickBatch, runs: Ints, slots: Ints) -> Self:
-        """The ticks of `runs`, which are sorted by their `slots`."""
-        counts = batch.counts[runs]
+    def gather(cls, batch: TickBatch, run_ids: Ints) -> Self:
+        """`run_ids` has the symbol id of each run."""
+        runs = run_ids.argsort(kind="stable")
+        symbol_ids, counts = run_ids[runs], batch.counts[runs]
         moved_by = starts_of(batch.counts)[runs] - starts_of(counts)
         rows = moved_by.repeat(counts)
         rows += np.arange(len(rows))
-        firsts = firsts_of(slots)
+        firsts = firsts_of(symbol_ids)
         return cls(
-            slots[firsts],
+            symbol_ids[firsts],
             np.add.reduceat(counts, firsts),
             rows,
             batch.price.take(rows),
@@ -126,13 +135,31 @@ class Grouped:
         counts = np.add.reduceat(keep, self.starts, dtype=np.int64)
         left = counts > 0
         return Grouped(
-            self.slots[left],
+            self.symbol_ids[left],
             counts[left],
             self.rows[keep],
             self.price[keep],
             self.time[keep],
             self.seq[keep],
         )
+
+    @cached_property
+    def partitions(self) -> dict[int, slice]:
+        """Where each partition's symbols stand."""
+        numbers = self.symbol_ids >> ids.LOW_BITS
+        firsts = firsts_of(numbers)
+        places = map(slice, firsts.tolist(), [*firsts[1:].tolist(), len(numbers)])
+        return dict(zip(numbers[firsts].tolist(), places, strict=False))
+
+    @cached_property
+    def slots(self) -> Ints:
+        return self.symbol_ids & ids.LOW_MASK
+
+    def of_partitions(self, numbers: Collection[int]) -> "Grouped":
+        if self.partitions.keys() <= set(numbers):
+            return self
+        is_wanted = np.isin(self.symbol_ids >> ids.LOW_BITS, list(numbers))
+        return self.where(is_wanted.repeat(self.counts))
 
 
 def firsts_of(values: Ints, gap: int = 0) -> Ints:

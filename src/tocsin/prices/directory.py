@@ -41,7 +41,7 @@ class Directory:
     def resolve(self, batch: TickBatch) -> Resolved:
         """Registers the symbols that are new."""
         if len(self._cache.ids) > MOST_CACHED:
-            self._cache = _Cache()
+            self.forget()
         cache = self._cache
         try:
             found = _ids_in(cache, batch)
@@ -50,11 +50,9 @@ class Directory:
             found = _ids_in(cache, batch)
         return Resolved(found, cache.generations)
 
-    def check(self, partition: Partition, looked_up_in: int, generation: int) -> None:
+    def forget(self) -> None:
         """A new generation may come from another database, in which the slots are others."""
-        if looked_up_in != generation:
-            self._cache = _Cache()
-            raise Refused(partition, Refusal.STALE)
+        self._cache = _Cache()
 
     def settings(self, symbol_ids: Iterable[int]) -> dict[int, TickSettings]:
         """Never cached, so that a change applies to the very next tick."""
@@ -79,8 +77,8 @@ class Directory:
         count = len(self._index.partitions)
         for partition, names in self._by_partition(unknown, lambda n: ids.partition_for(n, count)):
             generation, found = listed.lookup(partition, names)
-            known_in = cache.generations.setdefault(partition.number, generation)
-            self.check(partition, known_in, generation)
+            if cache.generations.setdefault(partition.number, generation) != generation:
+                raise Refused(partition, Refusal.REBUILT)
             cache.ids.update(found)
 
         if new := {name: kind for name, kind in unknown.items() if name not in cache.ids}:
@@ -93,11 +91,7 @@ class Directory:
         for partition, some in self._by_partition(
             listings, lambda s: ids.partition_of(s.symbol_id)
         ):
-            try:
-                listed.register(partition, generations[partition.number], some)
-            except Refused:
-                self._cache = _Cache()
-                raise
+            listed.register(partition, generations[partition.number], some)
 
     def _by_partition(
         self, items: Iterable[T], partition_of: Callable[[T], int]

@@ -1,5 +1,7 @@
 """The packed tick frame: many ticks in a few bytes each. docs/tick-frame.md gives the format."""
 
+import re
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from operator import attrgetter
@@ -25,6 +27,8 @@ MAX_UNPACKED_BYTES = 64 * 2**20
 # Dividing 15 digits by one of these rounds just as reading the decimal would.
 _POWERS_OF_TEN = np.array([float(10**scale) for scale in range(23)])
 _MAX_SCALE = 400
+_INTEGERS = {width: np.dtype(f"<i{width}") for width in (1, 2, 4, 8)}
+_LINES_OF_NAMES = re.compile(rf".{{1,{MAX_NAME_LENGTH}}}+(?:\n.{{1,{MAX_NAME_LENGTH}}}+)*+")
 
 T = TypeVar("T")
 
@@ -44,12 +48,11 @@ class _Column(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     unit: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
 
 
-_Symbol = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 _Currency = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_CURRENCY_LENGTH)]
 
 
 class _Body(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
-    symbols: list[_Symbol]
+    symbols: str  # a line for each run
     counts: _Packed
     scales: _Packed
     digits: _Column
@@ -59,7 +62,13 @@ class _Body(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     asset_types: list[AssetType | None] = []
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.unpacker = zstandard.ZstdDecompressor()  # making one costs half as much as using it
+
+
 _decoder = msgspec.msgpack.Decoder(_Body)
+_own = _PerThread()
 
 
 def pack_ticks(ticks: Iterable[Mapping[str, object]]) -> bytes:
@@ -84,7 +93,7 @@ def encode(batch: TickBatch) -> bytes:
     runs, counts, scales, digits = _as_decimals(batch)
     starts = starts_of(counts)
     body = _Body(
-        symbols=_pick(batch.symbols, runs),
+        symbols="\n".join(_pick(batch.symbols, runs)),
         counts=_pack(counts),
         scales=_pack(scales),
         digits=_pack_column(digits, starts),
@@ -137,7 +146,7 @@ def _pack(values: Ints) -> _Packed:
     width: Literal[1, 2, 4, 8] = (
         1 if size < 2**7 else 2 if size < 2**15 else 4 if size < 2**31 else 8
     )
-    return _Packed(width, values.astype(f"<i{width}").tobytes())
+    return _Packed(width, values.astype(_INTEGERS[width]).tobytes())
 
 
 def _pack_column(values: Ints, starts: Ints) -> _Column:
@@ -150,22 +159,23 @@ def _pack_column(values: Ints, starts: Ints) -> _Column:
 def decode(frame: bytes, max_ticks: int = MAX_TICKS) -> TickBatch:
     """Raises `Invalid` for anything that `encode` could not have written."""
     body = _open(frame)
-    runs = len(body.symbols)
+    runs = body.symbols.count("\n") + 1
+    _check_size(runs, max_ticks)
     counts = _unpack(body.counts, runs)
-    _expect(runs > 0 and counts.min() > 0, "it or one of its runs has no ticks")
+    _expect(counts.min() > 0, "a run has no ticks")
     _check_size(int(counts.max()), max_ticks)  # first, so that the sum can't overflow
-    total = int(counts.sum())
-    _check_size(total, max_ticks)
-    _check_labels(body)
-
     starts = starts_of(counts)
+    total = int(starts[-1] + counts[-1])
+    _check_size(total, max_ticks)
+    symbols = _read_labels(body)
+
     digits = _unpack_column(body.digits, counts, starts)
     time = _unpack_column(body.times, counts, starts)
     seq = _unpack_column(body.seqs, counts, starts) if body.seqs else np.full(total, NO_SEQ)
     _expect(time.min() >= times.EARLIEST and time.max() <= times.LATEST, "a time is out of range")
     _expect(seq.min() >= NO_SEQ, "a seq is negative")
     price = _prices(digits, _unpack(body.scales, runs), counts)
-    return TickBatch(body.symbols, counts, price, time, seq, body.currencies, body.asset_types)
+    return TickBatch(symbols, counts, price, time, seq, body.currencies, body.asset_types)
 
 
 def _open(frame: bytes) -> _Body:
@@ -175,22 +185,25 @@ def _open(frame: bytes) -> _Body:
     try:
         size = zstandard.frame_content_size(compressed)
         _expect(0 < size <= MAX_UNPACKED_BYTES, "its size is not stated, or is over 64 MiB")
-        unpacker = zstandard.ZstdDecompressor()
-        return _decoder.decode(unpacker.decompress(compressed, allow_extra_data=False))
+        return _decoder.decode(_own.unpacker.decompress(compressed, allow_extra_data=False))
     except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _malformed(str(error)) from None
 
 
-def _check_labels(body: _Body) -> None:
-    for labels in (body.currencies, body.asset_types):
-        _expect(len(labels) in (0, len(body.symbols)), "a list has the wrong length")
-    text = "".join(body.symbols) + "".join(filter(None, body.currencies))
+def _read_labels(body: _Body) -> list[str]:
+    """Checks the symbols, currencies and asset types, and returns the symbols."""
+    _expect(_LINES_OF_NAMES.fullmatch(body.symbols), "a symbol is empty or too long")
+    text = body.symbols.replace("\n", "") + "".join(filter(None, body.currencies))
     _expect(text.isprintable(), "a symbol or a currency is not printable")
+    symbols = body.symbols.split("\n")
+    for labels in (body.currencies, body.asset_types):
+        _expect(len(labels) in (0, len(symbols)), "a list has the wrong length")
+    return symbols
 
 
 def _unpack(packed: _Packed, count: int) -> Ints:
     _expect(len(packed.data) == count * packed.width, "a column has the wrong length")
-    return np.frombuffer(packed.data, f"<i{packed.width}").astype(np.int64)
+    return np.frombuffer(packed.data, _INTEGERS[packed.width]).astype(np.int64)
 
 
 def _unpack_column(column: _Column, counts: Ints, starts: Ints) -> Ints:
@@ -204,17 +217,19 @@ def _unpack_column(column: _Column, counts: Ints, starts: Ints) -> Ints:
 
 
 def _prices(digits: Ints, scales: Ints, counts: Ints) -> Floats:
-    usual_scales = scales.clip(0, len(_POWERS_OF_TEN) - 1)
-    prices: Floats = digits / _POWERS_OF_TEN[usual_scales].repeat(counts)
-    is_odd = (digits >= 10**DIGITS) | (digits <= -(10**DIGITS))
-    if is_odd.any() or (usual_scales != scales).any():
-        _expect(scales.min() >= -_MAX_SCALE and scales.max() <= _MAX_SCALE, "a scale is too large")
-        scale_of = scales.repeat(counts)
-        for row in np.flatnonzero(is_odd | (usual_scales != scales).repeat(counts)):
-            try:
-                prices[row] = parse_price(Decimal(f"{digits[row]}e{-scale_of[row]}"))
-            except Invalid:
-                raise _malformed("a price is out of range") from None
+    prices: Floats = digits / _POWERS_OF_TEN.take(scales, mode="clip").repeat(counts)
+    is_usual_scale = (scales >= 0) & (scales < len(_POWERS_OF_TEN))
+    if is_usual_scale.all() and digits.min() > -(10**DIGITS) and digits.max() < 10**DIGITS:
+        return prices
+
+    _expect(scales.min() >= -_MAX_SCALE and scales.max() <= _MAX_SCALE, "a scale is too large")
+    scale_of = scales.repeat(counts)
+    is_odd = ~is_usual_scale.repeat(counts) | (digits <= -(10**DIGITS)) | (digits >= 10**DIGITS)
+    for row in np.flatnonzero(is_odd):
+        try:
+            prices[row] = parse_price(Decimal(f"{digits[row]}e{-scale_of[row]}"))
+        except Invalid:
+            raise _malformed("a price is out of range") from None
     return prices
 
 

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from tocsin.errors import Invalid, Unavailable
+from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
-from tocsin.prices.feeder import Feeder, Record
+from tocsin.prices.feeder import Feeder
 from tocsin.prices.index import ticks as quoted
 from tocsin.prices.index.partition import Index
-from tocsin.prices.index.patience import persist
+from tocsin.prices.index.patience import persist_each
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.ticks import read_tick
 from tocsin.prices.verdicts import Verdict
@@ -53,12 +54,13 @@ class Intake:
         receipt = self._feeder.feed([Record(batch, self._clock())])
 
         # Even if every tick was a duplicate: the try that got them in may not be recorded yet.
-        targets = {}
-        for number, generation in receipt.generations.items():
-            checkpoint = partial(quoted.checkpoint, self._index[number])
-            targets[number] = persist(checkpoint, self._index.limits.patience_sec)
-            if targets[number].generation != generation:
-                raise Unavailable("index_unavailable", "The index was rebuilt in the meantime.")
+        targets = persist_each(
+            partial(quoted.checkpoint, self._index),
+            receipt.generations,
+            self._index.limits.patience_sec,
+        )
+        if {number: cursor.generation for number, cursor in targets.items()} != receipt.generations:
+            raise Unavailable("index_unavailable", "The index was rebuilt in the meantime.")
         self._recorder.record_through(targets, patience_sec)
 
         rows = np.flatnonzero(receipt.verdicts).tolist()

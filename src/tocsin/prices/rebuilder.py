@@ -82,7 +82,8 @@ class Rebuilder:
         mark = build.read_mark(partition)
         if mark is not None and mark.follows(self._cursors()[partition.number]):
             ticks.finish(partition)
-            ticks.checkpoint(partition)
+            for refused in ticks.checkpoint(self._index, [partition.number])[1]:
+                raise refused
         while True:
             reached, moved = self._recorder.record([partition.number], wait=True)
             job.close()

@@ -65,7 +65,7 @@ class Relay:
             self._send_settings(partition, [o for o in owed if _is_settings(o)])
             return self._send_alerts(partition, [o for o in owed if not _is_settings(o)])
         except Refused as refused:
-            if refused.refusal == Refusal.STALE:
+            if refused.refusal in (Refusal.STALE, Refusal.REBUILT):
                 owed[:] = self._read([o.message.key for o in owed]).get(partition, [])
             raise
 

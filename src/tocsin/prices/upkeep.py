@@ -5,7 +5,7 @@ from functools import partial
 
 from tocsin.prices.index import ticks
 from tocsin.prices.index.partition import Index, Refused
-from tocsin.prices.index.patience import persist
+from tocsin.prices.index.patience import persist_each
 from tocsin.storage import idempotency
 from tocsin.storage.database import Database
 from tocsin.times import SECOND, Clock
@@ -37,6 +37,8 @@ class Upkeep:
 
     def checkpoint(self) -> None:
         """Sends the quotes that have changed on their way to SQL."""
-        for partition in ticks.changed_since_checkpoint(self._index):
-            with suppress(Refused):
-                persist(partial(ticks.checkpoint, partition), self._index.limits.patience_sec)
+        changed = ticks.changed_since_checkpoint(self._index)
+        with suppress(Refused):  # what is left stays marked as changed, for the next time
+            persist_each(
+                partial(ticks.checkpoint, self._index), changed, self._index.limits.patience_sec
+            )

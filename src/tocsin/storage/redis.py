@@ -65,6 +65,23 @@ class Redis:
             except exceptions.NoScriptError:
                 return self._client.eval(source, len(keys), *keys, *args)
 
+    def run_all(
+        self, script: str, calls: Sequence[tuple[Sequence[str], Sequence[Argument]]]
+    ) -> list[Any]:
+        """Runs a script on each pair of keys and arguments, in one round trip for each server."""
+        if len(calls) < 2:
+            return [self.run(script, keys, args) for keys, args in calls]
+        _, digest = load_script(script)
+        commands = [("EVALSHA", digest, len(keys), *keys, *args) for keys, args in calls]
+        with _reporting_outages():
+            replies = self._pipeline(commands).execute(raise_on_error=False)
+            for place, reply in enumerate(replies):
+                if isinstance(reply, exceptions.NoScriptError):
+                    replies[place] = self.run(script, *calls[place])
+                elif isinstance(reply, Exception):
+                    raise reply
+        return list(replies)
+
     def call(self, *command: Argument) -> Any:
         with _reporting_outages():
             return self._client.execute_command(*command)
@@ -72,10 +89,13 @@ class Redis:
     def call_all(self, commands: Sequence[Sequence[Argument]]) -> list[Any]:
         """Several commands in one round trip for each server. They are not atomic."""
         with _reporting_outages():
-            pipeline = self._client.pipeline(transaction=False)
-            for command in commands:
-                pipeline.execute_command(*command)
-            return list(pipeline.execute())
+            return list(self._pipeline(commands).execute())
+
+    def _pipeline(self, commands: Sequence[Sequence[Argument]]) -> Any:
+        pipeline = self._client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        return pipeline
 
     def close(self) -> None:
         if "_client" in vars(self):

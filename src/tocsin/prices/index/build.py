@@ -70,17 +70,15 @@ class Build:
     def load_alerts(self, placements: Sequence[Placement]) -> None:
         """Fastest when each symbol's alerts come together."""
         self._pages += 1
-        args: list[Argument] = [self._pages]
-        for alert in placements:
-            args += (
-                ids.slot_of(alert.symbol_id),
-                layout.member(alert),
-                layout.rule_text(alert.rule),
-                str(alert.phase),
-                layout.optional(alert.cooldown_ends),
-            )
+        lines = "\n".join(
+            f"{ids.slot_of(alert.symbol_id)} {layout.member(alert)} {alert.phase} "
+            f"{layout.optional(alert.cooldown_ends)} {layout.rule_text(alert.rule)}"
+            for alert in placements
+        )
         slots = {ids.slot_of(alert.symbol_id) for alert in placements}
-        self._run("rebuild_alerts", "mark quotes zones seen rules stream", args, slots)
+        self._run(
+            "rebuild_alerts", "mark quotes zones seen rules stream", [self._pages, lines], slots
+        )
 
     def renew(self) -> None:
         """Keeps the lease through work that is done by other scripts."""

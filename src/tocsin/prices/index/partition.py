@@ -1,10 +1,10 @@
 """One partition of the index, and the ways in which its scripts say no."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from tocsin.errors import Unavailable
 from tocsin.prices.index import layout
@@ -14,6 +14,7 @@ from tocsin.storage.redis import Argument, Redis
 class Refusal(StrEnum):
     NOT_BUILT = "not_built"  # there is no mark, or a rebuild is under way
     STALE = "stale"  # what the caller read is out of date
+    REBUILT = "rebuilt"  # the caller's slots are those of another generation
     BUSY = "busy"  # someone else has the turn or the lease
     UNFINISHED = "unfinished"  # an earlier batch has paths left to follow
 
@@ -51,11 +52,24 @@ class Partition:
         self, script: str, keys: str, args: Sequence[Argument] = (), slots: Iterable[int] = ()
     ) -> list[Any]:
         """Runs a script on the keys named in `keys`, and the sets of `slots`."""
-        names = [*keys.split(), *layout.set_names(slots)]
-        status, *reply = self.redis.run(script, [self._prefix + name for name in names], args)
-        if status != b"ok":
-            raise Refused(self, Refusal(status.decode()))
-        return list(reply)
+        answer = self.answer(self.redis.run(script, self.keys(keys, slots), args))
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
+
+    def keys(self, names: str, slots: Iterable[int]) -> list[str]:
+        return [self._prefix + name for name in (*names.split(), *layout.set_names(slots))]
+
+    def answer(self, reply: list[Any]) -> list[Any] | Refused:
+        status, *values = reply
+        return values if status == b"ok" else Refused(self, Refusal(status.decode()))
+
+
+class Call(NamedTuple):
+    """One partition's share of `Index.run_each`."""
+
+    args: Sequence[Argument] = ()
+    slots: Iterable[int] = ()
 
 
 class Index:
@@ -66,6 +80,20 @@ class Index:
 
     def __getitem__(self, number: int) -> Partition:
         return self.partitions[number]
+
+    def run_each(
+        self, script: str, keys: str, calls: Mapping[int, Call]
+    ) -> tuple[dict[int, list[Any]], list[Refused]]:
+        """`Partition.run` on many at once. Returns the replies by partition, and the refusals."""
+        replies = self._redis.run_all(
+            script,
+            [(self[number].keys(keys, call.slots), call.args) for number, call in calls.items()],
+        )
+        answers = {n: self[n].answer(reply) for n, reply in zip(calls, replies, strict=True)}
+        return (
+            {number: answer for number, answer in answers.items() if isinstance(answer, list)},
+            [answer for answer in answers.values() if isinstance(answer, Refused)],
+        )
 
     def ask_each(self, command: str, name: str, *args: Argument) -> list[Any]:
         """Runs a plain command on one key of every partition."""

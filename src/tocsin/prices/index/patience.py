@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from tocsin.prices.index import ticks
@@ -10,25 +10,52 @@ from tocsin.prices.index.partition import Refusal, Refused
 
 T = TypeVar("T")
 
-_PAUSE_SEC = {Refusal.STALE: 0.0, Refusal.BUSY: 0.005, Refusal.NOT_BUILT: 0.1}
-# These need no waiting, so they are allowed however little patience there is.
+_PAUSE_SEC = {Refusal.BUSY: 0.005, Refusal.NOT_BUILT: 0.1}
+# Refusals that need no waiting are allowed this often, however little patience there is.
 _FREE_TRIES = 4
 
 
-def persist(attempt: Callable[[], T], patience_sec: float, *, await_rebuild: bool = False) -> T:
+class Patience:
+    def __init__(self, seconds: float, *, await_rebuild: bool = False) -> None:
+        self._deadline = time.monotonic() + seconds
+        self._await_rebuild = await_rebuild
+        self.tries = 0
+
+    def bear(self, refusals: Sequence[Refused]) -> None:
+        """Does what may let the next try succeed, or raises the refusal that is past bearing."""
+        self.tries += 1
+        is_late = time.monotonic() >= self._deadline
+        for refused in refusals:
+            if is_late and (refused.refusal in _PAUSE_SEC or self.tries > _FREE_TRIES):
+                raise refused
+            if refused.refusal == Refusal.NOT_BUILT and not self._await_rebuild:
+                raise refused
+            if refused.refusal == Refusal.UNFINISHED:
+                ticks.finish(refused.partition)
+        if pause := min((_PAUSE_SEC.get(r.refusal, 0.0) for r in refusals), default=0.0):
+            time.sleep(pause * random.random())
+
+
+def persist(attempt: Callable[[], T], patience_sec: float) -> T:
     """Repeats `attempt`, which must read afresh whatever it relies on, until no script refuses."""
-    deadline, tries = time.monotonic() + patience_sec, 0
+    patience = Patience(patience_sec)
     while True:
         try:
             return attempt()
         except Refused as refused:
-            tries += 1
-            must_wait = _PAUSE_SEC.get(refused.refusal, 0.0) > 0
-            if time.monotonic() >= deadline and (must_wait or tries > _FREE_TRIES):
-                raise
-            if refused.refusal == Refusal.NOT_BUILT and not await_rebuild:
-                raise
-            if refused.refusal == Refusal.UNFINISHED:
-                ticks.finish(refused.partition)
-            else:
-                time.sleep(_PAUSE_SEC[refused.refusal] * random.random())
+            patience.bear([refused])
+
+
+def persist_each(
+    attempt: Callable[[Iterable[int]], tuple[dict[int, T], list[Refused]]],
+    partitions: Iterable[int],
+    patience_sec: float,
+) -> dict[int, T]:
+    """The same for many partitions. Only those that refused are tried again."""
+    patience = Patience(patience_sec)
+    results, refusals = attempt(partitions)
+    while refusals:
+        patience.bear(refusals)
+        more, refusals = attempt(refused.partition.number for refused in refusals)
+        results |= more
+    return results

@@ -1,0 +1,67 @@
+"""Ticks as they arrive together: a request's body, or some records of a stream."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tocsin.prices.batch import Grouped, TickBatch
+from tocsin.prices.index.snapshot import Position
+from tocsin.prices.verdicts import Verdict, Verdicts, all_accepted
+from tocsin.times import MINUTE
+
+
+class Record(NamedTuple):
+    ticks: TickBatch
+    arrived_at: int  # the source's stamp if it has one, so that redelivery changes no verdict
+    number: int = 0  # its sequence number, if it comes from a source
+
+
+class Arrival:
+    def __init__(self, records: Sequence[Record], source: str | None) -> None:
+        self._records = records
+        self.source = source
+        self.batch = TickBatch.join([record.ticks for record in records])
+        # Both are filled in as partitions commit.
+        self.verdicts = all_accepted(len(self.batch))
+        self.taken_by: dict[int, int] = {}  # partition, and its generation
+
+    def judged_by_time(self) -> Verdicts:
+        verdicts, start = all_accepted(len(self.batch)), 0
+        for ticks, arrived_at, _ in self._records:
+            too_soon = ticks.time > arrived_at + MINUTE
+            verdicts[start : start + len(ticks)][too_soon] = Verdict.FUTURE_TIME
+            start += len(ticks)
+        return verdicts
+
+    def without_rejected(self, ticks: Grouped, rejections: Verdicts) -> Grouped:
+        if not rejections.any():
+            return ticks
+        self.verdicts[ticks.rows] = own = rejections[ticks.rows]
+        return ticks.where(own == Verdict.ACCEPTED)
+
+    def without_redelivered(
+        self, ticks: Grouped, positions: Mapping[int, Position | None]
+    ) -> Grouped:
+        """`positions` say how far each partition has taken this source."""
+        taken = {number: self._rows_through(position) for number, position in positions.items()}
+        if not any(taken.values()):
+            return ticks
+        first_fresh = np.zeros(len(ticks.counts), np.int64)
+        for number, place in ticks.partitions.items():
+            first_fresh[place] = taken[number]
+        is_fresh = ticks.rows >= first_fresh.repeat(ticks.counts)
+        self.verdicts[ticks.rows[~is_fresh]] = Verdict.REDELIVERED
+        return ticks.where(is_fresh)
+
+    def position_after(self, before: Position | None) -> Position | None:
+        if self.source is None:
+            return None
+        return Position(self.source, max(self._records[-1].number, before.record if before else 0))
+
+    def _rows_through(self, position: Position | None) -> int:
+        if position is None:
+            return 0
+        count = bisect_right(self._records, position.record, key=lambda record: record.number)
+        return sum(len(record.ticks) for record in self._records[:count])

@@ -1,0 +1,113 @@
+"""Reading and committing quotes, for any number of partitions in one round trip."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tocsin.prices.batch import Ints
+from tocsin.prices.index.layout import QUOTE, ZONE, Packed
+from tocsin.prices.index.partition import Call, Index, Refused
+from tocsin.prices.index.snapshot import Position, Snapshot, Spans, spans_over
+from tocsin.storage.redis import Argument
+
+# A source sends batch after batch, so up to this size it reads one span that will serve again.
+_SMALL_PARTITION = 4096
+_SPARE_SLOTS = 256
+
+
+class Wanted(NamedTuple):
+    generation: int
+    slots: Ints  # sorted
+    source: str | None
+
+
+class Path(NamedTuple):
+    slot: int
+    steps: bytes
+    blocks: bytes
+
+
+class Commit(NamedTuple):
+    """One partition's share of a batch."""
+
+    snapshot: Snapshot  # what it was screened against. The commit uses it up, even if refused.
+    position: Position | None
+    slots: Ints
+    quotes: Packed  # the new ones of those slots
+    paths: Sequence[Path]
+
+
+class Committed(NamedTuple):
+    work_left: bool
+    snapshot: Snapshot | None  # as the commit left the partition, if that is known
+
+
+def read(
+    index: Index, wanted: Mapping[int, Wanted], turn: str | None
+) -> tuple[dict[int, Snapshot], list[Refused]]:
+    """With `turn`, holds off other writers until a commit with that token."""
+    spans = {number: _spans_to_read(want) for number, want in wanted.items()}
+    claim: list[Argument] = [turn or "", index.limits.turn_ms]
+    calls = {
+        number: Call([want.generation, want.source or "", *claim, *chain(*spans[number].pairs())])
+        for number, want in wanted.items()
+    }
+    replies, refusals = index.run_each(
+        "read", "mark tokens quotes zones unfinished positions turn", calls
+    )
+    return {n: _snapshot(wanted[n], spans[n], reply) for n, reply in replies.items()}, refusals
+
+
+def _spans_to_read(wanted: Wanted) -> Spans:
+    if wanted.source is not None and wanted.slots[-1] < _SMALL_PARTITION:
+        return Spans(np.array([0]), wanted.slots[-1:] + _SPARE_SLOTS)
+    return spans_over(wanted.slots)
+
+
+def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
+    token, record, quotes, zones = reply
+    return Snapshot(
+        wanted.generation,
+        token.decode(),
+        Position(wanted.source, int(record)) if wanted.source and record else None,
+        spans,
+        np.frombuffer(bytearray(quotes), QUOTE),
+        np.frombuffer(bytearray(zones), ZONE),
+    )
+
+
+def write(
+    index: Index, commits: Mapping[int, Commit], token: str
+) -> tuple[dict[int, Committed], list[Refused]]:
+    replies, refusals = index.run_each(
+        "commit",
+        "mark tokens quotes zones dirty unfinished positions turn rules stream",
+        {number: _call(commit, token, index.limits.budget) for number, commit in commits.items()},
+    )
+    return {n: _committed(commits[n], token, *reply) for n, reply in replies.items()}, refusals
+
+
+def _call(commit: Commit, token: str, budget: int) -> Call:
+    snapshot, position = commit.snapshot, commit.position
+    args: list[Argument] = [snapshot.generation, snapshot.token, token, budget]
+    args += (position.source, str(position.record)) if position else ("", "")
+
+    # The quotes between those that changed are written again. The token vouches for them.
+    snapshot.set_quotes(commit.slots, commit.quotes)
+    spans = snapshot.quotes_over(commit.slots)
+    args.append(len(spans))
+    for group in (*spans, *commit.paths):
+        args += group
+    return Call(args, [path.slot for path in commit.paths])
+
+
+def _committed(commit: Commit, token: str, work_left: int, zones: bytes | None = None) -> Committed:
+    if work_left or zones is None:
+        return Committed(bool(work_left), None)
+    if commit.paths:
+        walked = np.array([path.slot for path in commit.paths])
+        commit.snapshot.set_zones(walked, np.frombuffer(zones, ZONE))
+    return Committed(False, replace(commit.snapshot, token=token, position=commit.position))
