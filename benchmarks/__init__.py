@@ -1,0 +1,1 @@
+"""Benchmarks. Each starts its own servers: `python -m benchmarks NAME`."""

@@ -1,0 +1,1 @@
+"""Ticks a second, from packed frames to fires in the stream, beside two baselines."""

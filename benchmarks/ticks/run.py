@@ -1,0 +1,110 @@
+"""Runs each contender on the same frames, and checks that each fired what it should."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from itertools import chain
+
+import msgspec
+import numpy as np
+import psycopg2
+import redis
+
+from benchmarks.report import Figure, progress
+from benchmarks.ticks.baselines import Postgresql, Textbook
+from benchmarks.ticks.engine import BATCHES_PER_CHECKPOINT, Engine, open_engine
+from benchmarks.ticks.workload import TICKS_PER_BATCH, Workload, generate
+from tests import servers
+from tocsin.prices import frames
+from tocsin.prices.batch import TickBatch
+from tocsin.times import format_time
+
+_JSON_BATCHES = 2
+
+Batches = Sequence[Sequence[bytes]]
+Take = Callable[[Sequence[bytes]], None]
+
+
+def run(quick: bool) -> list[Figure]:
+    count = 40 if quick else 200
+    progress(f"Making {count} batches of {TICKS_PER_BATCH:,} ticks, and the alerts")
+    workload = generate(count + BATCHES_PER_CHECKPOINT + _JSON_BATCHES)
+    packed = [[frames.encode(part) for part in batch] for batch in workload.batches]
+    as_json = [[_to_json(part) for part in batch] for batch in workload.batches[-_JSON_BATCHES:]]
+
+    with ExitStack() as stack:
+        engine, book, join = _load(stack, workload)
+        progress("Timing")
+        takers = [engine.take_frames, book.take_frames, join.take_frames]
+        tocsin, textbook, postgresql = _rates(takers, packed[:count])
+        (singly,) = _rates([engine.take_frames_singly], packed[count:-_JSON_BATCHES])
+        (from_json,) = _rates([engine.take_json], as_json)
+        _check(engine.fired(), workload.fires)
+        _check(book.fired(), workload.fires[:count])
+        _check(join.fired(), workload.fires[:count])
+
+    one_shot, recurring = engine.bytes_per_one_shot, engine.bytes_per_recurring
+    return [
+        Figure("tocsin", "Tocsin, packed frames", tocsin, "ticks/s"),
+        Figure("tocsin_singly", "Tocsin, one partition's frame at a time", singly, "ticks/s"),
+        Figure("tocsin_json", "Tocsin, JSON", from_json, "ticks/s"),
+        Figure("textbook", "Textbook", textbook, "ticks/s"),
+        Figure("postgresql", "PostgreSQL", postgresql, "ticks/s"),
+        Figure("vs_textbook", "Tocsin against the textbook", tocsin / textbook, "x", at_least=10),
+        Figure("vs_postgresql", "Tocsin against PostgreSQL", tocsin / postgresql, "x", at_least=3),
+        Figure("one_shot_bytes", "Redis for a one-shot alert", one_shot, "bytes", at_most=120),
+        Figure("recurring_bytes", "Redis for a recurring alert", recurring, "bytes"),
+        Figure("frame_bytes", "A tick in a frame", _bytes_per_tick(packed), "bytes"),
+        Figure("json_bytes", "A tick in JSON", _bytes_per_tick(as_json), "bytes"),
+        Figure("firing", "Symbols that fire in a batch, at fewest", _firing(workload), "", 50),
+    ]
+
+
+def _load(stack: ExitStack, workload: Workload) -> tuple[Engine, Textbook, Postgresql]:
+    progress("Loading Tocsin")
+    engine = stack.enter_context(open_engine(stack.enter_context(servers.redis_server()), workload))
+
+    progress("Loading the textbook design")
+    url = stack.enter_context(servers.redis_server())
+    book = Textbook(stack.enter_context(redis.from_url(url, socket_timeout=None)), workload)
+
+    progress("Loading PostgreSQL")
+    url = stack.enter_context(servers.postgresql_server("shared_buffers=2GB", "max_wal_size=4GB"))
+    join = Postgresql(stack.enter_context(closing(psycopg2.connect(url + "postgres"))), workload)
+    return engine, book, join
+
+
+def _rates(takers: Sequence[Take], batches: Batches) -> list[float]:
+    """They take turns, so that a machine whose speed drifts slows them all alike."""
+    seconds = [0.0] * len(takers)
+    for first in range(0, len(batches), BATCHES_PER_CHECKPOINT):
+        for place, take in enumerate(takers):
+            started = time.perf_counter()
+            for batch in batches[first : first + BATCHES_PER_CHECKPOINT]:
+                take(batch)
+            seconds[place] += time.perf_counter() - started
+    return [len(batches) * TICKS_PER_BATCH / spent for spent in seconds]
+
+
+def _check(fired: list[int], expected: list[list[int]]) -> None:
+    if sorted(fired) != sorted(chain(*expected)):
+        raise AssertionError(f"The wrong {len(fired):,} alerts fired, so the speed means nothing")
+
+
+def _to_json(ticks: TickBatch) -> bytes:
+    symbols = np.repeat(ticks.symbols, ticks.counts)
+    columns = (column.tolist() for column in (symbols, ticks.price, ticks.time, ticks.seq))
+    return msgspec.json.encode(
+        [
+            {"symbol": symbol, "price": str(price), "ts": format_time(moment), "seq": seq}
+            for symbol, price, moment, seq in zip(*columns, strict=True)
+        ]
+    )
+
+
+def _bytes_per_tick(batches: Batches) -> float:
+    return sum(map(len, chain(*batches))) / (len(batches) * TICKS_PER_BATCH)
+
+
+def _firing(workload: Workload) -> int:
+    return min(len(np.unique(workload.book.symbol[rows])) for rows in workload.fires)

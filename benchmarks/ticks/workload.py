@@ -1,0 +1,120 @@
+"""A seeded market: symbols with Zipf shares of the ticks and of the alerts.
+
+Prices are random walks in cents. A real book of alerts is thin near the price, since what was
+near has fired. So the walks are made first; a hundred alerts a batch are put where a walk reaches
+new ground in that batch, on symbols drawn by their share; and all others lie beyond the walks.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tocsin.prices.batch import Floats, Ints, Mask, TickBatch, starts_of
+from tocsin.prices.ids import partition_for
+from tocsin.times import SECOND, parse_time
+
+SYMBOLS = 50_000
+ALERTS = 5_000_000
+ZIPF = 1.1
+TICKS_PER_BATCH = 300_000
+FIRES_PER_BATCH = 100
+MOVING_SHARE = 1 / 8
+RECURRING_SHARE = 1 / 5
+PARTITIONS = 64
+
+OPENING_TIME = parse_time("2026-07-17T13:30:00Z")
+BATCH_TIME = SECOND // 10
+
+
+class Book(NamedTuple):
+    """The alerts, by symbol. An alert is known by its row."""
+
+    symbol: Ints
+    is_above: Mask
+    target: Floats
+    is_recurring: Mask
+
+
+@dataclass(frozen=True)
+class Workload:
+    names: list[str]
+    opening: Floats
+    batches: list[list[TickBatch]]  # each cut by partition, as producers send it
+    book: Book
+    fires: list[list[int]]  # the rows of the alerts that each batch crosses
+
+
+class _Market:
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.names = [f"SYM{number}" for number in rng.permutation(SYMBOLS)]
+        self.partition = np.array([partition_for(name, PARTITIONS) for name in self.names])
+        self.by_name = np.argsort(self.names)
+        weights = np.arange(1, SYMBOLS + 1) ** -ZIPF
+        self.shares = weights / weights.sum()
+        self.cents = rng.integers(5_000, 50_000, SYMBOLS)
+        self.low, self.high = self.cents.copy(), self.cents.copy()
+        self.seq = np.zeros(SYMBOLS, np.int64)
+
+    def trade(self, start_time: int) -> list[TickBatch]:
+        counts = self.rng.multinomial(TICKS_PER_BATCH, self.shares)
+        traded = self.by_name[counts[self.by_name] > 0]  # the order that `pack_ticks` gives them
+        parts = [traded[self.partition[traded] == number] for number in range(PARTITIONS)]
+        return [self._ticks(symbols, counts[symbols], start_time) for symbols in parts]
+
+    def _ticks(self, symbols: Ints, counts: Ints, start_time: int) -> TickBatch:
+        rng, size, starts = self.rng, int(counts.sum()), starts_of(counts)
+        moves = np.where(rng.random(size) < MOVING_SHARE, rng.choice([-1, 1], size), 0)
+        walked = moves.cumsum()
+        cents = walked + (self.cents[symbols] - (walked - moves)[starts]).repeat(counts)
+        seq = np.arange(1, size + 1) + (self.seq[symbols] - starts).repeat(counts)
+        lift = np.arange(len(symbols)).repeat(counts) * BATCH_TIME
+        time = np.sort(rng.integers(0, BATCH_TIME, size) + lift) - lift + start_time
+
+        self.cents[symbols] = cents[starts + counts - 1]
+        self.seq[symbols] += counts
+        self.low[symbols] = np.minimum(self.low[symbols], np.minimum.reduceat(cents, starts))
+        self.high[symbols] = np.maximum(self.high[symbols], np.maximum.reduceat(cents, starts))
+        return TickBatch([self.names[s] for s in symbols], counts, cents / 100, time, seq)
+
+    def on_new_ground(self, old_low: Ints, old_high: Ints) -> tuple[Ints, Mask, Ints]:
+        """Alerts that the last batch was the first to reach: symbols, directions and cents."""
+        rose, fell = self.high - old_high, old_low - self.low
+        weights = self.shares * (rose + fell > 0)
+        draw = partial(self.rng.choice, SYMBOLS, FIRES_PER_BATCH // 2, p=weights / weights.sum())
+        symbol = np.concatenate([draw(replace=False), draw(replace=True)])
+        is_above = (rose > fell)[symbol]
+        depth = self.rng.integers(1, np.maximum(rose, fell)[symbol] + 1)
+        return (
+            symbol,
+            is_above,
+            np.where(is_above, old_high[symbol] + depth, old_low[symbol] - depth),
+        )
+
+    def out_of_reach(self, count: int) -> tuple[Ints, Mask, Ints]:
+        """Alerts from a cent to 30% beyond all that was traded."""
+        symbol = np.arange(SYMBOLS).repeat(self.rng.multinomial(count, self.shares))
+        is_above = self.rng.random(count) < 0.5
+        gap = self.rng.integers(1, self.low[symbol] * 3 // 10)
+        return symbol, is_above, np.where(is_above, self.high[symbol] + gap, self.low[symbol] - gap)
+
+
+def generate(batch_count: int, seed: int = 1) -> Workload:
+    market = _Market(np.random.default_rng(seed))
+    opening = market.cents / 100
+    batches, groups = [], []
+    for number in range(batch_count):
+        old_low, old_high = market.low.copy(), market.high.copy()
+        batches.append(market.trade(OPENING_TIME + (number + 1) * BATCH_TIME))
+        groups.append(market.on_new_ground(old_low, old_high))
+    crossed = batch_count * FIRES_PER_BATCH
+    groups.append(market.out_of_reach(ALERTS - crossed))
+
+    symbol, is_above, cents = (np.concatenate(column) for column in zip(*groups, strict=True))
+    order = symbol.argsort(kind="stable")
+    is_recurring = market.rng.random(ALERTS) < RECURRING_SHARE
+    book = Book(symbol[order], is_above[order], cents[order] / 100, is_recurring)
+    fires = order.argsort()[:crossed].reshape(batch_count, FIRES_PER_BATCH).tolist()
+    return Workload(market.names, opening, batches, book, fires)
