@@ -2,7 +2,7 @@
 
 import json
 import re
-from decimal import MAX_PREC, Context, Decimal
+from decimal import MAX_PREC, ROUND_UP, Context, Decimal
 from typing import Any, TypeGuard
 
 from tocsin.errors import Invalid
@@ -13,10 +13,10 @@ MAX_NAME_LENGTH = 255
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _WHOLE = re.compile(r"[0-9]{1,30}(\.0*)?")
 
-# Fractions arrive as decimals, with every digit kept. NaN and absurd exponents get through, so
-# that they spoil one field and not the whole document.
-_decimal = Context(prec=MAX_PREC, traps=[]).create_decimal
-_decoder = json.JSONDecoder(parse_float=_decimal, parse_constant=_decimal)
+# Keeps every digit. NaN and absurd exponents get through, so that they spoil one field and not
+# the whole document, and rounding up keeps an absurdly small number from passing for 0.
+exact_decimal = Context(prec=MAX_PREC, rounding=ROUND_UP, traps=[]).create_decimal
+_decoder = json.JSONDecoder(parse_float=exact_decimal, parse_constant=exact_decimal)
 
 
 def is_name(value: object, max_length: int = MAX_NAME_LENGTH) -> TypeGuard[str]:

@@ -1,6 +1,8 @@
 """The `tocsin` command."""
 
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -22,6 +24,8 @@ class _Commands(click.Group):
 @click.version_option(tocsin.__version__, prog_name="tocsin")
 def main() -> None:
     """Tocsin tells people, once, when a price crosses their target."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, a note must print
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("tocsin").setLevel(logging.INFO)
 

@@ -1,9 +1,10 @@
 import shutil
 import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
+from unicodedata import normalize
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
@@ -98,7 +99,8 @@ def replay(
         output.write_csv(rows, list(schema.fields))
     else:
         output.write_table(rows, _TABLE)
-    for line in _summary(len(fires), len(listed), engine.outcomes + file.skipped, unpriced):
+    summary = _summary(len(fires), len(listed), engine.outcomes + file.skipped)
+    for line in (*summary, *_doubts(unpriced, file.symbols)):
         click.echo(line, err=True)
 
 
@@ -133,12 +135,25 @@ def _watch(bar: Progress, path: Path, description: str) -> Watch:
     return wrap
 
 
-def _summary(fires: int, alerts: int, outcomes: Counter[str], unpriced: set[str]) -> Iterator[str]:
+def _summary(fires: int, alerts: int, outcomes: Counter[str]) -> Iterator[str]:
     accepted = outcomes.pop("accepted", 0)
     yield f"Ticks: {accepted:,}. Alerts: {alerts:,}. Fires: {fires:,}."
     if outcomes:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in outcomes.most_common())
         yield f"Rows skipped: {reasons}."
+
+
+def _doubts(unpriced: Collection[str], symbols: Iterable[str]) -> Iterator[str]:
+    """Symbols are kept as written, so a slip in one makes another symbol and no error."""
     if unpriced:
-        more = f" and {len(unpriced) - 5:,} more" if len(unpriced) > 5 else ""
-        yield f"There were alerts but no prices for {', '.join(sorted(unpriced)[:5])}{more}."
+        yield f"There were alerts but no prices for {_some(unpriced)}."
+    by_look = defaultdict(list)
+    for symbol in symbols:
+        by_look[normalize("NFKC", symbol).casefold().replace(" ", "").strip(".")].append(symbol)
+    if twins := [" and ".join(alike) for alike in by_look.values() if len(alike) > 1]:
+        yield f"These look alike, but count as different symbols: {_some(twins)}."
+
+
+def _some(names: Collection[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(sorted(names)[:most]) + more

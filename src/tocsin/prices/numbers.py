@@ -5,16 +5,16 @@ Arithmetic is not, and is done in `Decimal`.
 """
 
 import re
-from decimal import MAX_PREC, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_HALF_EVEN, Context, Decimal
 
 from tocsin.errors import Invalid
+from tocsin.text import exact_decimal
 
 DIGITS = 15
 TOO_LARGE = 1e18
 SMALLEST = 1e-300  # much further down, doubles no longer hold 15 digits
 
 _ROUNDED = Context(prec=DIGITS, rounding=ROUND_HALF_EVEN, traps=[])
-_WHOLE = Context(prec=MAX_PREC, traps=[])
 _PLAIN = re.compile(r"\d+(\.\d*)?", re.ASCII)
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
@@ -46,7 +46,7 @@ def _decimal(value: object) -> Decimal:
         if number.is_finite():
             return number
     elif isinstance(value, str | float) and _NUMBER.fullmatch(text := str(value).strip()):
-        return _WHOLE.create_decimal(text)
+        return exact_decimal(text)
     raise Invalid("invalid_price", "It is not a number.")
 
 

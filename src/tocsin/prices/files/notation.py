@@ -1,9 +1,12 @@
 """How a column writes its numbers or its times. One value may be unclear, so the column decides."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
+from unicodedata import normalize
 
 from dateutil import parser as dateparser
 from dateutil.tz import tzoffset
@@ -29,9 +32,9 @@ class _Column:
     only: dict[str, tuple[int, str]] = field(default_factory=dict)  # a value with that one reading
     unclear: tuple[int, str] | None = None  # a value with both, and different
 
-    def _note(self, readings: list[str], line: int, text: str) -> None:
+    def _note(self, readings: Collection[str], line: int, text: str) -> None:
         if len(readings) == 1:
-            self.only.setdefault(readings[0], (line, text))
+            self.only.setdefault(next(iter(readings)), (line, text))
         elif readings and self.unclear is None:
             self.unclear = (line, text)
 
@@ -58,10 +61,7 @@ class NumberColumn(_Column):
 
     def observe(self, value: object, line: int) -> None:
         if isinstance(value, str) and ("." in value or "," in value):
-            text = _undecorated(value)
-            self._note(
-                [m for m, form in _NUMBER_FORMS.items() if form.fullmatch(text)], line, value
-            )
+            self._note(_readings(value), line, value)
 
     def settle(self, separator: str | None) -> None:
         # 1.234 is plain unless semicolons hint at a decimal comma. 1,234 is never plain.
@@ -72,18 +72,20 @@ class NumberColumn(_Column):
         """The value as the API would take it. What is not a number is left as it is."""
         if not isinstance(value, str) or self.chosen is None:
             return value
-        text = _undecorated(value)
-        if _NUMBER_FORMS[self.chosen].fullmatch(text):
-            return text.translate(_TO_PLAIN[self.chosen])
-        if any(form.fullmatch(text) for form in _NUMBER_FORMS.values()):
+        readings = _readings(value)
+        if readings and self.chosen not in readings:
             raise Invalid(
                 "invalid_file", f"{value!r} doesn't have {self.chosen!r} as decimal mark."
             )
-        return value
+        return readings.get(self.chosen, value)
 
 
-def _undecorated(text: str) -> str:
-    return _DECORATION.sub("", text).replace("\N{MINUS SIGN}", "-")
+@lru_cache(256)  # a price file repeats itself
+def _readings(value: str) -> dict[str, str]:
+    """The plain number that `value` is, for each decimal mark with which it is one."""
+    text = _DECORATION.sub("", normalize("NFKC", value)).replace("\N{MINUS SIGN}", "-")
+    marks = (mark for mark, form in _NUMBER_FORMS.items() if form.fullmatch(text))
+    return {mark: text.translate(_TO_PLAIN[mark]) for mark in marks}
 
 
 @dataclass

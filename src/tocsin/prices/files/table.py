@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +19,7 @@ from tocsin.text import parse_json
 MAX_LINE_LENGTH = 1_000_000
 _LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
+_BRACE = re.compile("[{}]")
 
 Row = dict[str, Any]
 Watch = Callable[[BinaryIO], BinaryIO]
@@ -36,11 +37,10 @@ class Table:
         """Each row that isn't empty, and its line number. Empty cells are left out."""
         with self._lines(watch) as lines:
             top = list(islice(lines, _LINES_ABOVE_HEADER))
-            first = next((line.lstrip() for line in top if line.strip()), "")
-            if first.startswith("{"):
-                yield from self._json_rows(chain(top, lines))
-            elif re.match(r"\[\s*({|$)", first):
+            if re.match(r"\s*\[\s*{", "".join(top)):
                 raise self.fault("This is a JSON array. Save it as JSON Lines, an object a line.")
+            if any(line.lstrip().startswith("{") for line in top):
+                yield from self._json_rows(chain(top, lines))
             else:
                 yield from self._csv_rows(top, lines)
 
@@ -68,7 +68,8 @@ class Table:
             yield line
 
     def _json_rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
-        for number, line in enumerate(lines, 1):
+        below_title = dropwhile(lambda pair: not _BRACE.search(pair[1]), enumerate(lines, 1))
+        for number, line in below_title:
             if not line.strip():
                 continue
             try:
@@ -77,18 +78,22 @@ class Table:
                 raise self.fault(error, number) from None
             if not isinstance(row, dict):
                 raise self.fault("Each line must be a JSON object.", number)
-            yield number, {self._name(key): cell for key, cell in row.items() if cell is not None}
+            cells = (
+                (k, cell.strip() if isinstance(cell, str) else cell) for k, cell in row.items()
+            )
+            yield number, {self._name(key): cell for key, cell in cells if cell not in (None, "")}
 
     def _csv_rows(self, top: list[str], rest: Iterator[str]) -> Iterator[tuple[int, Row]]:
         above, names = self._find_header(top)
         reader = self._reader(chain(top[above:], rest))
         try:
             for cells in reader:
-                line, cells = above + reader.line_num, [cell.strip() for cell in cells]
-                if any(cells[len(names) :]):
+                line = above + reader.line_num
+                if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
                     cause = f"It has more cells than the header. Is a {self.separator!r} unquoted?"
                     raise self.fault(cause, line)
-                if row := {n: cell for n, cell in zip(names, cells, strict=False) if n and cell}:
+                named = zip(names, map(str.strip, cells), strict=False)
+                if row := {name: cell for name, cell in named if name and cell}:
                     yield line, row
         except csv.Error as error:
             raise self.fault(f"It is not valid CSV: {error}.", above + reader.line_num) from None
