@@ -2,12 +2,15 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from urllib.parse import urlencode
 
 import pytest
 
 from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
+from tocsin.prices.index.layout import set_names
 from tocsin.prices.index.partition import Limits
+from tocsin.prices.schemas import NewAlertSchema
 from tocsin.prices.ticks import read_tick
 from tocsin.storage.redis import Redis
 from tocsin.times import DAY, SECOND, format_time, parse_time
@@ -37,47 +40,11 @@ def at(seconds):
     return format_time(START + round(seconds * SECOND))
 
 
-class Harness:
-    def __init__(self, settings, **limits):
-        self.settings = settings
-        self.limits = replace(Limits(patience_sec=0), **limits)
-        self.now = START + DAY
+class Client:
+    """What tests ask of the API. A subclass gives `call`."""
+
+    def __init__(self):
         self._seconds = 0
-
-    def __enter__(self):
-        self._stack = ExitStack()
-        self.services = self._stack.enter_context(
-            open_services(self.settings, lambda: self.now, self.limits)
-        )
-        self.services.rebuilder.step()
-        self.client = create_app(self.services).test_client()
-        return self
-
-    def __exit__(self, *_):
-        self._stack.close()
-
-    def restart(self):
-        """As after a kill: nothing is saved on the way out."""
-        self.__exit__()
-        self.__enter__()
-
-    def lose_index(self):
-        self.services.redis.call("FLUSHALL")
-
-    def record(self):
-        while self.services.recorder.step():
-            pass
-
-    def request(self, method, path, body=None, *, user="ada", scopes=(), headers=(), **options):
-        headers = bearer(user, *scopes) | dict(headers)
-        if body is not None:
-            options["json"] = body
-        return self.client.open(f"/api/v1{path}", method=method, headers=headers, **options)
-
-    def call(self, method, path, body=None, **options):
-        reply = self.request(method, path, body, **options)
-        assert reply.status_code < 300, reply.json
-        return reply.json if reply.data else None
 
     def ticks(self, *prices, symbol="AAPL"):
         """Prices or partial ticks. Those with no time are a second apart."""
@@ -90,14 +57,6 @@ class Harness:
 
     def send(self, *prices, symbol="AAPL"):
         return self.call("POST", "/ticks", self.ticks(*prices, symbol=symbol), scopes=["ingest"])
-
-    def stream_record(self, number, *prices, symbol="AAPL"):
-        ticks = [read_tick(tick, self.now) for tick in self.ticks(*prices, symbol=symbol)]
-        return Record(TickBatch.of(ticks), self.now, number)
-
-    def feed(self, *prices, symbol="AAPL"):
-        """As from a stream: the fires get as far as Redis, and nobody waits for SQL."""
-        return self.services.feeder.feed([self.stream_record(0, *prices, symbol=symbol)])
 
     def put_symbol(self, symbol="AAPL", **fields):
         return self.call("PUT", f"/symbols/{symbol}", fields, scopes=["ingest"])
@@ -122,7 +81,7 @@ class Harness:
         """Every page of a list, oldest first."""
         query, found = {"limit": 200, **query}, []
         while True:
-            page = self.call("GET", path, user=user, query_string=query)
+            page = self.call("GET", f"{path}?{urlencode(query)}", user=user)
             found += page["items"]
             if page["next_cursor"] is None:
                 return found[::-1]
@@ -133,3 +92,67 @@ class Harness:
 
     def fired_prices(self):
         return [fire["crossed_price"] for fire in self.fires()]
+
+
+class Harness(Client):
+    def __init__(self, settings, now=START + DAY, **limits):
+        super().__init__()
+        self.settings = settings
+        self.limits = replace(Limits(patience_sec=0), **limits)
+        self.now = now
+
+    def __enter__(self):
+        self._stack = ExitStack()
+        self.services = self._stack.enter_context(
+            open_services(self.settings, lambda: self.now, self.limits)
+        )
+        self.services.rebuilder.step()
+        self.client = create_app(self.services).test_client(use_cookies=False)
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def restart(self):
+        """As after a kill: nothing is saved on the way out."""
+        self.__exit__()
+        self.__enter__()
+
+    def lose_index(self):
+        self.services.redis.call("FLUSHALL")
+
+    def end_leases(self):
+        self.services.index.ask_each("DEL", "lease")
+
+    def members(self):
+        """How many entries the index holds, in the first few slots of each partition."""
+        counts = (self.services.index.ask_each("ZCARD", name) for name in set_names(range(4)))
+        return sum(map(sum, counts))
+
+    def record(self):
+        while self.services.recorder.step():
+            pass
+
+    def request(self, method, path, body=None, *, user="ada", scopes=(), headers=(), **options):
+        headers = bearer(user, *scopes) | dict(headers)
+        if body is not None:
+            options["json"] = body
+        return self.client.open(f"/api/v1{path}", method=method, headers=headers, **options)
+
+    def call(self, method, path, body=None, **options):
+        reply = self.request(method, path, body, **options)
+        assert reply.status_code < 300, reply.json
+        return reply.json if reply.data else None
+
+    def stream_record(self, number, *prices, symbol="AAPL"):
+        ticks = [read_tick(tick, self.now) for tick in self.ticks(*prices, symbol=symbol)]
+        return Record(TickBatch.of(ticks), self.now, number)
+
+    def feed(self, *prices, symbol="AAPL"):
+        """As from a stream: the fires get as far as Redis, and nobody waits for SQL."""
+        return self.services.feeder.feed([self.stream_record(0, *prices, symbol=symbol)])
+
+    def rule(self, condition, target):
+        """An alert's fields, for a test that calls the service itself."""
+        body = {"symbol": "AAPL", "condition": condition, "target_price": target}
+        return NewAlertSchema().load(body)

@@ -1,10 +1,10 @@
 """The firing rules, one tick at a time, as plainly as they can be written.
 
-It imports nothing from Tocsin. Prices are fractions, and times are microseconds.
+It imports nothing from Tocsin. Prices are decimals, and times are microseconds.
 """
 
 from dataclasses import dataclass, field
-from decimal import ROUND_HALF_EVEN, Context
+from decimal import ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 
 SECOND = 1_000_000
@@ -12,12 +12,12 @@ HOUR = 3600 * SECOND
 
 
 def price_of(text):
-    return Fraction(Context(prec=15, rounding=ROUND_HALF_EVEN).create_decimal(str(text)))
+    return Context(prec=15, rounding=ROUND_HALF_EVEN).create_decimal(str(text))
 
 
 @dataclass
 class Symbol:
-    price: Fraction | None = None
+    price: Decimal | None = None
     clock: int | None = None
     seq: int | None = None
     currency: str | None = None
@@ -51,8 +51,9 @@ class Alert:
         return price >= self.target if self.condition == "above" else price <= self.target
 
     def has_retraced(self, price):
-        back = self.target - price if self.condition == "above" else price - self.target
-        return back >= abs(self.target) * price_of(self.retrace_pct) / 100
+        price, target, percent = map(Fraction, (price, self.target, self.retrace_pct))
+        back = target - price if self.condition == "above" else price - target
+        return back >= abs(target) * percent / 100
 
     @property
     def status(self):

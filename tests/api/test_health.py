@@ -1,0 +1,54 @@
+"""Probes, outages and the OpenAPI document."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from tests import servers
+from tests.api.problems import problem
+from tests.harness import Harness, on
+
+
+@on("embedded")
+def test_the_committed_openapi_document_is_the_one_served(app):
+    committed = Path(__file__).parents[2] / "api" / "openapi.json"
+    assert app.client.get("/openapi.json").json == json.loads(committed.read_text()), "make openapi"
+
+
+@on("servers")
+def test_while_redis_is_down_alerts_are_taken_and_ticks_are_not(settings):
+    port = servers.free_port()
+    with ExitStack() as stack:
+        with servers.redis_server(port) as url:
+            app = stack.enter_context(Harness(replace(settings, redis_url=url)))
+            app.send(249)
+
+        assert app.alert("above", 250)["warnings"] == ["not_yet_live"]
+        reply = app.request("POST", "/ticks", app.ticks(251), scopes=["ingest"])
+        assert problem(reply) == problem(app.client.get("/readyz"))
+        assert problem(reply) == (503, "index_unavailable", None)
+        assert app.client.get("/healthz").status_code == 200
+
+        with servers.redis_server(port):
+            app.services.rebuilder.step()
+            app.send(252)
+        assert app.fired_prices() == ["252"]
+
+
+@on("servers")
+def test_while_the_database_is_down_replies_say_to_come_back(app, postgresql):
+    app.put_symbol()
+    name = app.settings.database_url.removeprefix(postgresql)
+    servers.administer(postgresql, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    servers.administer(
+        postgresql,
+        f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'",
+    )
+    reply = app.request("GET", "/alerts")
+    assert problem(reply) == problem(app.client.get("/readyz")) == (503, "store_unavailable", None)
+    assert reply.headers["Retry-After"] == "1"
+    assert name not in reply.text
+
+    servers.administer(postgresql, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    assert app.alert("above", 250)["status"] == "armed"

@@ -1,0 +1,45 @@
+import pytest
+
+from tocsin.errors import Misconfigured
+from tocsin.settings import Settings
+from tocsin.wiring import open_services, secret_key
+
+
+def settings(tmp_path, **given):
+    given = {"DATA_DIR": str(tmp_path)} | given
+    return Settings.from_environment({f"TOCSIN_{name}": value for name, value in given.items()})
+
+
+def test_an_empty_variable_is_an_unset_one(tmp_path):
+    assert settings(tmp_path, REDIS_URL="", PARTITIONS=" ") == Settings(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("DATABASE_URL", "mysql://me:hunter2@db/tocsin"),
+        ("DATABASE_URL", "postgresql://me:hunter2@db:port/tocsin"),
+        ("REDIS_URL", "me:hunter2@cache:6379"),
+        ("REDIS_URL", "redis://me:hunter2@cache:port"),
+        ("SECRET_KEY", "hunter2"),
+        ("PARTITIONS", "0"),
+        ("ALERT_CAP", "many"),
+        ("OIDC_ISSUER", "https://issuer.example"),
+        ("DATA_DIR", "/dev/null/tocsin"),
+    ],
+)
+def test_a_bad_setting_is_named_and_no_password_is_shown(tmp_path, name, value):
+    with pytest.raises(Misconfigured) as raised, open_services(settings(tmp_path, **{name: value})):
+        pass
+    assert raised.value.field == f"TOCSIN_{name}"
+    assert "hunter2" not in str(raised.value)
+
+
+def test_embedded_mode_makes_one_private_secret(tmp_path):
+    assert secret_key(settings(tmp_path)) == secret_key(settings(tmp_path))
+    assert (tmp_path / "secret").stat().st_mode & 0o077 == 0
+
+
+def test_with_a_shared_index_the_secret_must_be_given(tmp_path):
+    with pytest.raises(Misconfigured, match="TOCSIN_SECRET_KEY"):
+        secret_key(settings(tmp_path, REDIS_URL="redis://127.0.0.1"))

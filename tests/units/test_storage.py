@@ -1,0 +1,65 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.units.strategies import decimals
+from tocsin.errors import Misconfigured
+from tocsin.storage import bulk, schema
+from tocsin.storage.database import Database
+from tocsin.storage.migrate import open_store
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """An empty one."""
+    if request.param == "sqlite":
+        url = f"sqlite:///{tmp_path}/tocsin.db"
+    else:
+        url = request.getfixturevalue("new_database")("template0")
+    with closing(Database(url)) as database:
+        yield database
+
+
+def test_the_migrations_give_the_declared_schema(database):
+    open_store(database, None, upgrade=True)
+    with database.read() as tx:
+        assert compare_metadata(MigrationContext.configure(tx), schema.metadata) == []
+
+
+def test_processes_that_start_at_once_agree_on_one_store(database):
+    with ThreadPoolExecutor(3) as pool:
+        stores = list(pool.map(lambda _: open_store(database, 8, upgrade=False), range(3)))
+    assert len(set(stores)) == 1
+
+
+def test_the_number_of_partitions_is_fixed_when_the_store_is_made(database):
+    open_store(database, 8, upgrade=True)
+    assert open_store(database, None, upgrade=True).partitions == 8
+    with pytest.raises(Misconfigured, match="made with 8 partitions"):
+        open_store(database, 16, upgrade=True)
+
+
+def test_a_store_from_a_newer_release_is_left_alone(database):
+    open_store(database, None, upgrade=True)
+    with database.write() as tx:
+        tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(Misconfigured, match="newer Tocsin"):
+        open_store(database, None, upgrade=True)
+
+
+def test_bulk_statements_keep_every_bit_of_a_price_and_of_a_number(database):
+    open_store(database, None, upgrade=True)
+
+    @given(decimals.map(float), st.integers(-(2**63), 2**63 - 1))
+    def check(price, number):
+        with database.write() as tx:
+            bulk.upsert(tx, schema.quotes, [(1, price, number, number, number)])
+            assert tx.execute(sa.select(schema.quotes)).one() == (1, price, number, number, number)
+
+    check()
