@@ -42,6 +42,14 @@ class OverLimit(TocsinError):
     """The caller is at a cap."""
 
 
+class RateLimited(OverLimit):
+    """The caller has done this too often of late."""
+
+    def __init__(self, detail: str, retry_after_sec: int) -> None:
+        super().__init__("rate_limited", detail)
+        self.retry_after_sec = retry_after_sec
+
+
 class Unavailable(TocsinError):
     """A store can't serve this now. Trying again is safe."""
 

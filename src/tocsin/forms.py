@@ -96,3 +96,26 @@ class WholeNumber(ma.fields.Integer):
 class Time(ma.fields.DateTime):
     def _serialize(self, value: Any, attr: Any, obj: Any, **kwargs: Any) -> str | None:
         return None if value is None else format_time(value)
+
+
+class Choice(ma.fields.Enum[Any]):
+    def __init__(self, choices: Any, **kwargs: Any) -> None:
+        super().__init__(choices, by_value=ma.fields.String, **kwargs)
+
+
+class Id(ma.fields.Field[int]):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(metadata={"type": "string"}, **kwargs)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
+        return number_of(str(value))
+
+
+def number_of(given_id: str) -> int:
+    """To callers an id is any text. One that Tocsin never gave out becomes 0, and isn't found."""
+    is_number = given_id.isascii() and given_id.isdecimal() and len(given_id) < 19
+    return int(given_id) if is_number else 0
+
+
+def about(description: str) -> dict[str, Any]:
+    return {"metadata": {"description": description}}

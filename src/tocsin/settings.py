@@ -1,10 +1,13 @@
 """The only reader of the environment. docs/configuration.md describes each setting."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -13,6 +16,12 @@ from tocsin.errors import Misconfigured
 DEFAULT_PARTITIONS = 64
 MAX_PARTITIONS = 4096
 MIN_SECRET_LENGTH = 32
+DEFAULT_ADDRESS = "http://127.0.0.1:8000"
+
+_PUBLIC_URL = r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?"
+_EMAIL_URL = r"ses://[a-z0-9-]*/?(\?configuration_set=[\w-]+)?|smtps?://[^/?#]+/?"
+_MAILBOX = r"[^<>@,;\r\n]*<[\w.+-]+@[\w.-]+>|[\w.+-]+@[\w.-]+"
+_SNS_ARN = r"arn:[a-z-]+:sns:[a-z0-9-]+:\d+:"
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,17 @@ class Settings:
     oidc_issuer: str | None = None
     oidc_audience: str | None = None
     oidc_scope_prefix: str = "tocsin/"
+    queue_url: str | None = field(default=None, repr=False)
+    public_url: str | None = None
+    email_url: str | None = field(default=None, repr=False)
+    email_from: str | None = None
+    email_rate: float | None = None
+    sms_url: str | None = None
+    sms_rate: float = 20
+    apns_arn: str | None = None
+    fcm_arn: str | None = None
+    topic_arn: str | None = None
+    webhook_allow: tuple[IPv4Network | IPv6Network, ...] = ()
 
     def __post_init__(self) -> None:
         if self.secret_key is not None and len(self.secret_key) < MIN_SECRET_LENGTH:
@@ -37,6 +57,18 @@ class Settings:
     def embedded(self) -> bool:
         """Whether the index lives in this process, which must then be the only one."""
         return self.redis_url is None
+
+    @property
+    def links_url(self) -> str:
+        return self.public_url or DEFAULT_ADDRESS
+
+    @property
+    def sender(self) -> str:
+        return self.email_from or f"Tocsin <tocsin@{urlsplit(self.links_url).hostname}>"
+
+    @property
+    def maildir(self) -> Path:
+        return self.data_dir / "mail"
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
@@ -58,6 +90,19 @@ class Settings:
             oidc_issuer=_url(given, "OIDC_ISSUER", "https", "http"),
             oidc_audience=given.get("OIDC_AUDIENCE"),
             oidc_scope_prefix=environ.get("TOCSIN_OIDC_SCOPE_PREFIX", cls.oidc_scope_prefix),
+            queue_url=_url(given, "QUEUE_URL", "redis", "rediss"),
+            public_url=_host_url(given, "PUBLIC_URL", _PUBLIC_URL, "https://alerts.example.com"),
+            email_url=_host_url(
+                given, "EMAIL_URL", _EMAIL_URL, "ses:// or smtp://user:password@host:587"
+            ),
+            email_from=_matching(given, "EMAIL_FROM", _MAILBOX, "Alerts <alerts@example.com>"),
+            email_rate=_rate(given, "EMAIL_RATE"),
+            sms_url=_matching(given, "SMS_URL", r"sns://[a-z0-9-]*", "sns:// or sns://eu-west-1"),
+            sms_rate=_rate(given, "SMS_RATE") or cls.sms_rate,
+            apns_arn=_arn(given, "APNS_ARN", r"app/APNS(_SANDBOX)?/\S+", "app/APNS/name"),
+            fcm_arn=_arn(given, "FCM_ARN", r"app/GCM/\S+", "app/GCM/name"),
+            topic_arn=_arn(given, "TOPIC_ARN", r"[\w-]+(\.fifo)?", "name"),
+            webhook_allow=_networks(given, "WEBHOOK_ALLOW"),
         )
 
 
@@ -81,3 +126,37 @@ def _count(given: Mapping[str, str], name: str, most: int) -> int | None:
     if not (text.isdecimal() and len(text) < 20 and 1 <= int(text) <= most):
         raise _bad(name, f"It must be a whole number from 1 to {most}, not {text!r}.")
     return int(text)
+
+
+def _matching(given: Mapping[str, str], name: str, pattern: str, example: str) -> str | None:
+    text = given.get(name)
+    if text is not None and not re.fullmatch(pattern, text, re.ASCII):
+        raise _bad(name, f"It must be like {example}")
+    return text
+
+
+def _host_url(given: Mapping[str, str], name: str, pattern: str, example: str) -> str | None:
+    url = _matching(given, name, pattern, example)
+    try:
+        _ = urlsplit(url or "").port
+    except ValueError:
+        raise _bad(name, "Its host or its port can't be read.") from None
+    return url
+
+
+def _arn(given: Mapping[str, str], name: str, pattern: str, example: str) -> str | None:
+    return _matching(given, name, _SNS_ARN + pattern, f"arn:aws:sns:REGION:ACCOUNT:{example}")
+
+
+def _rate(given: Mapping[str, str], name: str) -> float | None:
+    text = _matching(given, name, r"\d{1,6}(\.\d+)?", "14 or 0.5, in messages a second")
+    if text is not None and float(text) < 0.1:
+        raise _bad(name, "It must be at least 0.1.")
+    return None if text is None else float(text)
+
+
+def _networks(given: Mapping[str, str], name: str) -> tuple[IPv4Network | IPv6Network, ...]:
+    try:
+        return tuple(map(ip_network, given.get(name, "").replace(",", " ").split()))
+    except ValueError as error:
+        raise _bad(name, f"{error}. It is a list like 10.0.0.0/8,127.0.0.1/32") from None

@@ -28,6 +28,10 @@ def from_datetime(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
+def to_datetime(moment: int) -> datetime:
+    return _EPOCH + moment * _MICROSECOND
+
+
 # A double holds every microsecond from here until 2255, and Lua has only doubles.
 EARLIEST = from_datetime(datetime(1700, 1, 1, tzinfo=UTC))
 LATEST = from_datetime(datetime.max.replace(tzinfo=UTC))
@@ -78,4 +82,4 @@ def format_time(moment: int) -> str:
     precision = (
         "microseconds" if moment % 1000 else "milliseconds" if moment % SECOND else "seconds"
     )
-    return (_EPOCH + moment * _MICROSECOND).isoformat(timespec=precision).replace("+00:00", "Z")
+    return to_datetime(moment).isoformat(timespec=precision).replace("+00:00", "Z")

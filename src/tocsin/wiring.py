@@ -3,11 +3,20 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from tocsin import times
+from tocsin.delivery.channels import Channels
+from tocsin.delivery.consent import Consent
+from tocsin.delivery.deliveries import Deliveries
+from tocsin.delivery.feedback import Feedback
+from tocsin.delivery.links import Links
+from tocsin.delivery.networks import Reach
+from tocsin.delivery.offer import offered
 from tocsin.errors import Misconfigured
-from tocsin.loops import Role
+from tocsin.people import People
 from tocsin.prices.alerts import Alerts
+from tocsin.prices.announcer import Announcer
 from tocsin.prices.directory import Directory
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.index.partition import Index, Limits
@@ -22,9 +31,6 @@ from tocsin.storage.database import Database
 from tocsin.storage.folder import DataFolder
 from tocsin.storage.migrate import StoreInfo, open_store
 from tocsin.storage.redis import Redis
-
-# How long each background role rests when it finds nothing to do.
-ROLE_IDLE_SEC = {"recorder": 0.1, "relay": 0.5, "rebuilder": 1.0, "upkeep": 1.0}
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,12 @@ class Services:
     relay: Relay
     rebuilder: Rebuilder
     upkeep: Upkeep
-
-    def roles(self) -> list[Role]:
-        return [Role(name, getattr(self, name).step, idle) for name, idle in ROLE_IDLE_SEC.items()]
+    people: People
+    channels: Channels
+    consent: Consent
+    deliveries: Deliveries
+    feedback: Feedback
+    links: Links
 
 
 @contextmanager
@@ -60,7 +69,8 @@ def open_services(
         redis = stack.enter_context(closing(Redis(settings.redis_url)))
         index = Index(redis, store.partitions, limits or Limits())
 
-        recorder = Recorder(database, index, clock, store.store_id)
+        announcer = Announcer(has_topic=settings.topic_arn is not None)
+        recorder = Recorder(database, index, announcer, clock, store.store_id)
         relay = Relay(database, index, clock)
         symbols = Symbols(database, relay, clock, store.partitions)
         feeder = Feeder(index, Directory(index, symbols))
@@ -78,6 +88,12 @@ def open_services(
             relay=relay,
             rebuilder=Rebuilder(database, index, recorder, relay, clock),
             upkeep=Upkeep(database, index, clock),
+            people=People(database, relay, clock),
+            channels=Channels(database, clock, Reach(settings.webhook_allow), offered(settings)),
+            consent=Consent(database, clock),
+            deliveries=Deliveries(database, clock),
+            feedback=Feedback(database, clock),
+            links=Links(settings.links_url, partial(secret_key, settings), store.store_id),
         )
         if settings.embedded:
             services.rebuilder.step()
@@ -91,6 +107,14 @@ def check_store(settings: Settings, *, upgrade: bool) -> StoreInfo:
             stack.enter_context(DataFolder(settings.data_dir).locked())
         database = stack.enter_context(closing(_database(settings)))
         return open_store(database, settings.partitions, upgrade=upgrade)
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    """For a command that needs no index, and so can run beside an embedded Tocsin."""
+    with closing(_database(settings)) as database:
+        open_store(database, settings.partitions, upgrade=False)
+        yield database
 
 
 def secret_key(settings: Settings) -> str:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import click
 
 from tocsin import loops
+from tocsin.delivery.channels import NewChannel
+from tocsin.delivery.records import Kind
 from tocsin.prices.numbers import format_price
 from tocsin.prices.records import Fire
 from tocsin.prices.schemas import NewAlertSchema
@@ -70,7 +72,7 @@ Make an alert of your own, in another terminal:
 export TOKEN={token}
 curl {address}/api/v1/alerts -H "Authorization: Bearer $TOKEN" -d '{alert}'
 
-Fires appear here as they happen.
+Fires appear here as they happen, and as mail in {maildir}
 """
 
 
@@ -83,6 +85,7 @@ def run_demo(services: Services, address: str) -> Iterator[None]:
         return False
 
     send_prices()
+    services.channels.add(_USER, NewChannel(Kind.EMAIL, "demo@example.com", verified=True))
     for number, sample in enumerate(_SAMPLES):
         services.alerts.create(_USER, NewAlertSchema().load(sample), f"sample-{number}")
     click.echo(
@@ -91,6 +94,7 @@ def run_demo(services: Services, address: str) -> Iterator[None]:
             symbols=", ".join(wave.symbol for wave in _WAVES),
             token=issue_token(secret_key(services.settings), _USER, [Scope.ADMIN]),
             alert=json.dumps(_TO_TRY),
+            maildir=services.settings.maildir / "new",
         )
     )
     services.recorder.listeners.append(_show)

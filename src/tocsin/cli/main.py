@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import tocsin
-from tocsin.cli import migrate, reindex, replay, serve, token, worker
+from tocsin.cli import deliveries, migrate, reindex, replay, serve, token, unsuppress, worker
 from tocsin.errors import TocsinError
 
 
@@ -37,5 +37,7 @@ for command in (
     worker.worker,
     migrate.migrate,
     reindex.reindex,
+    deliveries.deliveries,
+    unsuppress.unsuppress,
 ):
     main.add_command(command)

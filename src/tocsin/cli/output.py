@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from tocsin.text import printable
 
-Rows = Iterable[Mapping[str, str | None]]
+Rows = Iterable[Mapping[str, object]]
 
 FORMATS = ("table", "jsonl", "csv")
 
@@ -18,15 +18,28 @@ _FORMULA = re.compile(r"\s*[=+@-]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
-def write_jsonl(rows: Rows) -> None:
+def write(rows: Rows, form: str, columns: Sequence[str], in_table: Sequence[str]) -> None:
+    if form == "jsonl":
+        _write_jsonl(rows)
+    elif form == "csv":
+        _write_csv(rows, columns)
+    else:
+        _write_table(rows, in_table)
+
+
+def _write_jsonl(rows: Rows) -> None:
     for row in rows:
         print(json.dumps(row))
 
 
-def write_csv(rows: Rows, columns: Sequence[str]) -> None:
+def _write_csv(rows: Rows, columns: Sequence[str]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_inert(row[column] or "") for column in columns] for row in rows)
+    writer.writerows([_inert(_text(row[column])) for column in columns] for row in rows)
+
+
+def _text(cell: object) -> str:
+    return " ".join(cell) if isinstance(cell, list) else "" if cell is None else str(cell)
 
 
 def _inert(cell: str) -> str:
@@ -35,9 +48,9 @@ def _inert(cell: str) -> str:
     return f"'{cell}" if is_formula else cell
 
 
-def write_table(rows: Rows, columns: Sequence[str]) -> None:
+def _write_table(rows: Rows, columns: Sequence[str]) -> None:
     """Leaves out the columns that are empty, and so prints nothing for no rows."""
-    cells = [[printable(row[column] or "") for column in columns] for row in rows]
+    cells = [[printable(_text(row[column])) for column in columns] for row in rows]
     shown = [place for place in range(len(columns)) if any(row[place] for row in cells)]
     lines = [list(columns), *cells] if cells else []
     widths = {place: max(cell_len(line[place]) for line in lines) for place in shown}

@@ -93,12 +93,7 @@ def replay(
 
     schema = FireSchema()
     rows = (schema.dump(f) | {"alert_id": engine.given_ids[f.alert_id]} for f in fires)
-    if form == "jsonl":
-        output.write_jsonl(rows)
-    elif form == "csv":
-        output.write_csv(rows, list(schema.fields))
-    else:
-        output.write_table(rows, _TABLE)
+    output.write(rows, form, list(schema.fields), _TABLE)
     summary = _summary(len(fires), len(listed), engine.outcomes + file.skipped)
     for line in (*summary, *_doubts(unpriced, file.symbols)):
         click.echo(line, err=True)

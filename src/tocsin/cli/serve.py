@@ -4,6 +4,7 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,13 +21,17 @@ from tocsin.wiring import Services, check_store, secret_key
 @click.option("--demo", is_flag=True, help="Add simulated prices and sample alerts; keep nothing.")
 def serve(host: str, port: int, demo: bool) -> None:
     """Run the API and every background role."""
-    from tocsin.web.server import Server  # gunicorn is POSIX only, and other commands needn't be
+    # gunicorn is POSIX only, and the providers' libraries are slow to import.
+    from tocsin.post import check_sending
+    from tocsin.web.server import Server
 
     with _throwaway_settings() if demo else nullcontext(Settings.from_environment()) as settings:
         # Whatever would stop a worker is found here, where it makes one line and not a traceback.
         secret_key(settings)
         check_store(settings, upgrade=settings.embedded)
+        check_sending(settings)
         listener = _listen(host, port)
+        settings = replace(settings, public_url=settings.public_url or _address_of(listener))
         Server(settings, f"fd://{listener.detach()}", run_demo if demo else _announce).run()
 
 
@@ -51,7 +56,14 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
+def _address_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 @contextmanager
-def _announce(_services: Services, address: str) -> Iterator[None]:
+def _announce(services: Services, address: str) -> Iterator[None]:
     click.echo(f"Tocsin is listening on {address}", err=True)
+    if services.settings.email_url is None:
+        click.echo(f"Mail goes to the Maildir {services.settings.maildir}", err=True)
     yield

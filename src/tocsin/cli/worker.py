@@ -4,24 +4,26 @@ import threading
 
 import click
 
-from tocsin import loops
+from tocsin import roles
 from tocsin.errors import Misconfigured
 from tocsin.settings import Settings
-from tocsin.wiring import ROLE_IDLE_SEC, open_services
+from tocsin.wiring import open_services
 
 log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("role", type=click.Choice([*ROLE_IDLE_SEC, "all"]))
+@click.argument("role", type=click.Choice([*roles.NAMES, "all"]))
 def worker(role: str) -> None:
     """Run one background role, or all of them, until SIGTERM.
 
     \b
-    recorder   writes fires and quotes from Redis to the database
-    relay      applies edits that the API couldn't
-    rebuilder  builds the partitions that Redis has lost
-    upkeep     takes checkpoints, and tidies up
+    recorder    writes fires and quotes from Redis to the database
+    relay       applies edits that the API couldn't
+    rebuilder   builds the partitions that Redis has lost
+    upkeep      takes checkpoints, and tidies up
+    dispatcher  puts the deliveries that are due on the queue
+    sender      sends them
 
     Any number of each may run at once.
     """
@@ -36,8 +38,7 @@ def worker(role: str) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
-    with open_services(settings) as services:
-        roles = [each for each in services.roles() if role in (each.name, "all")]
-        with loops.running(roles):
-            log.info("Running: %s", ", ".join(each.name for each in roles))
-            stop.wait()
+    names = roles.NAMES if role == "all" else [role]
+    with open_services(settings) as services, roles.running(services, names):
+        log.info("Running: %s", ", ".join(names))
+        stop.wait()

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
+from tocsin.delivery.store import channels
 from tocsin.errors import Invalid, NotFound, OverLimit, Unavailable
 from tocsin.prices import ids, lifecycle
 from tocsin.prices.lifecycle import Fields
@@ -41,13 +42,15 @@ class Alerts:
                 alert = store.get(tx, user_id, made) or _new(tx, made, user_id, fields, now)
                 owed = outbox.about(tx, made)
             else:
-                alert_id = ids.alert_id(owner_id, owners.next_alert_number(tx, owner_id))
+                alert_id = ids.alert_id(owner_id, owners.next_number(tx, owner_id, "alerts"))
                 alert = _new(tx, alert_id, user_id, fields, now)
                 self._check_cap(tx, owner_id)
+                _check_channels(tx, owner_id, alert.channel_ids)
                 store.insert(tx, alert)
                 owed = _owe(tx, None, alert, now)
                 if attempt:
                     idempotency.remember(tx, owner_id, attempt, alert_id, now)
+            (alert,) = _told_if_unheard(tx, user_id, [alert])
         return self._go_live(alert, owed)
 
     def edit(self, user_id: str, alert_id: int, fields: Fields) -> Alert:
@@ -60,8 +63,12 @@ class Alerts:
             )
             if after.status.active and not before.status.active:
                 self._check_cap(tx, owner_id)
+            _check_channels(
+                tx, owner_id, set(after.channel_ids or ()) - {*(before.channel_ids or ())}
+            )
             store.update(tx, after)
             owed = _owe(tx, before, after, now)
+            (after,) = _told_if_unheard(tx, user_id, [after])
         return self._go_live(after, owed)
 
     def delete(self, user_id: str, alert_id: int) -> None:
@@ -76,7 +83,7 @@ class Alerts:
 
     def get(self, user_id: str, alert_id: int) -> Alert:
         with self._database.read() as tx:
-            return _found(store.get(tx, user_id, alert_id))
+            return _told_if_unheard(tx, user_id, [_found(store.get(tx, user_id, alert_id))])[0]
 
     def search(
         self, user_id: str, status: Status | None, symbol: str | None, page: PageRequest
@@ -88,7 +95,8 @@ class Alerts:
                 if len(candidates) != 1:
                     return Page([], None)
                 symbol_id = candidates[0].symbol_id
-            return store.search(tx, user_id, store.AlertFilter(status, symbol_id), page)
+            found = store.search(tx, user_id, store.AlertFilter(status, symbol_id), page)
+            return replace(found, items=_told_if_unheard(tx, user_id, found.items))
 
     def fires(self, user_id: str, alert_id: int | None, page: PageRequest) -> Page[Fire]:
         with self._database.read() as tx:
@@ -114,6 +122,25 @@ class Alerts:
             self._recorder.catch_up(ids.partition_of(alert.symbol.symbol_id))
             return self.get(alert.user_id, alert.alert_id)
         return alert
+
+
+def withdraw_all(tx: Transaction, user_id: str, now: int) -> list[Key]:
+    """Owes the index the removal of each of the user's alerts, whose rows the caller deletes."""
+    return [key for alert in store.lock_active(tx, user_id) for key in _owe(tx, alert, None, now)]
+
+
+def _check_channels(tx: Transaction, owner_id: int, named: Collection[int] | None) -> None:
+    own = {channel.channel_id for channel in channels.of_owners(tx, [owner_id])} if named else set()
+    if not own.issuperset(named or ()):
+        raise Invalid("unknown_channel", "One of them is not a channel of yours.", "channel_ids")
+
+
+def _told_if_unheard(tx: Transaction, user_id: str, alerts: list[Alert]) -> list[Alert]:
+    """Somebody who has never made a channel reads their fires another way, and isn't warned."""
+    active = channels.active_ids(tx, user_id)
+    if active is None:
+        return alerts
+    return [replace(a, heard=not active.isdisjoint(a.channel_ids or active)) for a in alerts]
 
 
 def _found(alert: Alert | None) -> Alert:

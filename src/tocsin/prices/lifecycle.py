@@ -29,6 +29,7 @@ def new_alert(alert_id: int, user_id: str, symbol: Symbol, fields: Fields, now: 
         note=fields.get("note"),
         created_at=now,
         updated_at=now,
+        channel_ids=fields.get("channel_ids"),
     )
 
 
@@ -38,7 +39,7 @@ def edited(alert: Alert, symbol: Symbol, fields: Fields, now: int) -> Alert:
         symbol=symbol,
         rule=replace(alert.rule, **_only(fields, _RULE_FIELDS)),
         asset_type=_asset_type(symbol, fields, alert.asset_type),
-        **_only(fields, ["fire_if_met", "note"]),
+        **_only(fields, ["fire_if_met", "note", "channel_ids"]),
     )
     is_new_rule = after.rule != alert.rule or symbol.symbol_id != alert.symbol.symbol_id
     wanted = fields.get("status", Status.PAUSED if alert.status == Status.PAUSED else None)

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from tocsin.errors import Unavailable
 from tocsin.prices import ledger
+from tocsin.prices.announcer import Announcer
 from tocsin.prices.index import build, stream
 from tocsin.prices.index.partition import Index, Refused
 from tocsin.prices.index.stream import Entry
@@ -28,9 +29,12 @@ Listener = Callable[[Sequence[Fire]], None]
 
 
 class Recorder:
-    def __init__(self, database: Database, index: Index, clock: Clock, store_id: str) -> None:
+    def __init__(
+        self, database: Database, index: Index, announcer: Announcer, clock: Clock, store_id: str
+    ) -> None:
         self._database = database
         self._index = index
+        self._announcer = announcer
         self._clock = clock
         self._store_id = store_id
         # Told of fires after the commit, so a crash can skip them: for display, not delivery.
@@ -102,6 +106,7 @@ class Recorder:
         fires = ledger.apply(changes, alerts, self._store_id)
         progress.save(tx, alerts.values())
         fire_store.insert(tx, fires, self._clock())
+        self._announcer.announce(tx, fires, alerts, self._clock())
         outbox.delete(tx, ledger.messages_settled_by(changes))
 
         quotes.save(tx, {symbol: q for _, entry in entries for symbol, q in entry.quotes.items()})

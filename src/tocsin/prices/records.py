@@ -57,6 +57,11 @@ class Symbol:
     last_price: float | None = None
     last_tick_at: int | None = None
 
+    @property
+    def title(self) -> str:
+        """People know a stock by its symbol, and a product by its name."""
+        return (self.asset_type == AssetType.PRODUCT and self.name) or self.symbol
+
 
 @dataclass(frozen=True, slots=True)
 class Alert:
@@ -69,6 +74,7 @@ class Alert:
     note: str | None
     created_at: int
     updated_at: int
+    channel_ids: list[int] | None = None  # None for all of its owner's
     version: int = 1
     status: Status = Status.ARMED
     phase: Phase | None = None  # None until the index's placement has been recorded
@@ -76,6 +82,7 @@ class Alert:
     epoch: int = 0  # the number of fires so far
     last_fired_at: int | None = None
     live: bool = True  # False just after an edit that the index couldn't be told of
+    heard: bool = True  # False if its owner has used channels, and it has no active one
 
     @property
     def first_phase(self) -> Phase:
@@ -85,7 +92,11 @@ class Alert:
     @property
     def warnings(self) -> list[str]:
         already_met = self.phase == Phase.WAITING and self.symbol.last_price is not None
-        applies = {"target_already_met": already_met, "not_yet_live": not self.live}
+        applies = {
+            "target_already_met": already_met,
+            "not_yet_live": not self.live,
+            "no_active_channel": not self.heard,
+        }
         return [code for code, applying in applies.items() if applying]
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import marshmallow as ma
 from marshmallow import fields, validate
 
+from tocsin.delivery.limits import CHANNELS_PER_USER
 from tocsin.errors import Invalid
-from tocsin.forms import Form, Name, Text, Time, WholeNumber, refuse
+from tocsin.forms import Choice, Form, Id, Name, Text, Time, WholeNumber, about, refuse
 from tocsin.prices.numbers import format_price, parse_exact
 from tocsin.prices.records import AssetType, Status
 from tocsin.prices.rules import DEFAULT_COOLDOWN_SEC, AlertType, Condition
@@ -36,18 +37,9 @@ class Decimal15(fields.Field[float]):
         return None if value is None else format_price(value)
 
 
-class Choice(fields.Enum[Any]):
-    def __init__(self, choices: Any, **kwargs: Any) -> None:
-        super().__init__(choices, by_value=fields.String, **kwargs)
-
-
-def _about(description: str) -> dict[str, Any]:
-    return {"metadata": {"description": description}}
-
-
 class _AlertFields(Form):
     symbol = Name()
-    product_id = Name(**_about("Another name for `symbol`."))
+    product_id = Name(**about("Another name for `symbol`."))
     asset_type = Choice(AssetType)
     condition = Choice(Condition)
     target_price = Decimal15("Up to 15 significant digits.")
@@ -56,15 +48,22 @@ class _AlertFields(Form):
         0,
         MAX_COOLDOWN_SEC,
         allow_none=True,
-        **_about(f"For recurring alerts. {DEFAULT_COOLDOWN_SEC} if there is no `retrace_pct`."),
+        **about(f"For recurring alerts. {DEFAULT_COOLDOWN_SEC} if there is no `retrace_pct`."),
     )
     retrace_pct = Decimal15(
         "A recurring alert is ready again this far back from its target.",
         positive=True,
         allow_none=True,
     )
-    fire_if_met = fields.Boolean(**_about("Fire at once if the target is already met."))
+    fire_if_met = fields.Boolean(**about("Fire at once if the target is already met."))
     note = Text(MAX_NOTE_LENGTH, allow_none=True)
+    channel_ids = fields.List(
+        Id(),
+        allow_none=True,
+        validate=validate.Length(max=CHANNELS_PER_USER),
+        post_load=lambda named: sorted(set(named)) or None,
+        **about("Where its fires go. With none named, to all active channels."),
+    )
 
     @ma.validates_schema
     def _names_one_symbol(self, given: dict[str, Any], **kwargs: Any) -> None:
@@ -94,6 +93,7 @@ class AlertSchema(ma.Schema):
     retrace_pct = Decimal15("Percent of the target.", attribute="rule.retrace_pct", allow_none=True)
     fire_if_met = fields.Boolean()
     note = fields.String(allow_none=True)
+    channel_ids = fields.List(fields.String(), allow_none=True)
     status = Choice(Status)
     warnings = fields.List(fields.String())
     fire_count = fields.Integer(attribute="epoch")
@@ -112,7 +112,7 @@ class FireSchema(ma.Schema):
     crossed_price = Decimal15("The price of the tick that met it.")
     currency = fields.String(allow_none=True)
     note = fields.String(allow_none=True)
-    fired_at = Time(**_about("The time of that tick."))
+    fired_at = Time(**about("The time of that tick."))
 
 
 class SymbolEditSchema(Form):

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
+from tocsin.delivery.store import allowances
 from tocsin.prices.index import ticks
 from tocsin.prices.index.partition import Index, Refused
 from tocsin.prices.index.patience import persist_each
@@ -12,6 +13,7 @@ from tocsin.times import SECOND, Clock
 
 CHECKPOINT_EVERY = 5 * SECOND
 _ROWS_PER_PURGE = 5000
+_PURGES = (idempotency.forget_expired, allowances.forget_expired)
 
 
 class Upkeep:
@@ -32,8 +34,8 @@ class Upkeep:
             self._checkpoint_due = self._clock() + CHECKPOINT_EVERY
 
         with self._database.write() as tx:
-            forgotten = idempotency.forget_expired(tx, self._clock(), _ROWS_PER_PURGE)
-        return forgotten == _ROWS_PER_PURGE
+            forgotten = [forget(tx, self._clock(), _ROWS_PER_PURGE) for forget in _PURGES]
+        return _ROWS_PER_PURGE in forgotten
 
     def checkpoint(self) -> None:
         """Sends the quotes that have changed on their way to SQL."""

@@ -82,3 +82,9 @@ def update(tx: Transaction, columns: Columns, rows: Rows) -> None:
         .where(*(column == given.c[column.name] for column in columns if column.primary_key))
         .values({column: given.c[column.name] for column in columns if not column.primary_key})
     )
+
+
+def delete_some(tx: Transaction, table: sa.Table, where: sa.ColumnElement[bool], limit: int) -> int:
+    some = sa.select(*table.primary_key).where(where).limit(limit)
+    chosen = sa.tuple_(*table.primary_key).in_(some)
+    return tx.execute(sa.delete(table).where(chosen, where)).rowcount

@@ -49,8 +49,4 @@ def remember(tx: Transaction, owner_id: int, attempt: Attempt, subject_id: int, 
 
 
 def forget_expired(tx: Transaction, now: int, limit: int) -> int:
-    is_expired = keys.c.created_at <= now - KEPT_FOR
-    some = sa.select(*keys.primary_key).where(is_expired).limit(limit)
-    return tx.execute(
-        sa.delete(keys).where(sa.tuple_(*keys.primary_key).in_(some), is_expired)
-    ).rowcount
+    return bulk.delete_some(tx, keys, keys.c.created_at <= now - KEPT_FOR, limit)

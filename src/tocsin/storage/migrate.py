@@ -13,11 +13,10 @@ from alembic.script import ScriptDirectory
 
 from tocsin.errors import Misconfigured
 from tocsin.settings import DEFAULT_PARTITIONS
-from tocsin.storage import schema
+from tocsin.storage import locks, schema
 from tocsin.storage.database import Database, Transaction
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
-_MIGRATION_LOCK = 0x746F6373696E  # "tocsin"
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,8 @@ def _revision(tx: Transaction) -> str | None:
 
 def _upgrade(database: Database, partitions: int) -> None:
     with database.write() as tx:
-        if not database.is_sqlite:
-            # Several processes may start at once. The later ones wait, and find nothing to do.
-            tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        # Several processes may start at once. The later ones wait, and find nothing to do.
+        locks.hold(tx, "migration")
         is_new = _revision(tx) is None
         config = Config(attributes={"connection": tx})
         config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))

@@ -1,10 +1,12 @@
 """The people who own alerts: a short number for each user's id, and a row to lock."""
 
+from typing import Literal
+
 import sqlalchemy as sa
 
 from tocsin.storage import bulk
 from tocsin.storage.database import Transaction
-from tocsin.storage.schema import owners
+from tocsin.storage.schema import metadata, owners
 
 
 def id_of(user_id: str) -> sa.ScalarSelect[int]:
@@ -23,11 +25,24 @@ def lock(tx: Transaction, user_id: str, now: int) -> int:
     return owner_id
 
 
-def next_alert_number(tx: Transaction, owner_id: int) -> int:
-    counted = (
-        sa.update(owners)
-        .where(owners.c.owner_id == owner_id)
-        .values(alerts_made=owners.c.alerts_made + 1)
-    )
-    number: int = tx.execute(counted.returning(owners.c.alerts_made)).scalar_one()
-    return number
+def find(tx: Transaction, user_id: str) -> int | None:
+    return tx.scalar(sa.select(id_of(user_id)))
+
+
+def user_of(tx: Transaction, owner_id: int) -> str:
+    query = sa.select(owners.c.user_id).where(owners.c.owner_id == owner_id)
+    return str(tx.execute(query).scalar_one())
+
+
+def next_number(tx: Transaction, owner_id: int, of: Literal["alerts", "channels"]) -> int:
+    """They start at 1, and none is given twice."""
+    made = owners.c[f"{of}_made"]
+    counted = sa.update(owners).where(owners.c.owner_id == owner_id).values({made: made + 1})
+    return int(tx.execute(counted.returning(made)).scalar_one())
+
+
+def erase(tx: Transaction, owner_id: int) -> None:
+    """From every table that has owners, so that a new one can't be forgotten here."""
+    for table in metadata.tables.values():
+        if "owner_id" in table.c:
+            tx.execute(sa.delete(table).where(table.c.owner_id == owner_id))

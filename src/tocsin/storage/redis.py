@@ -29,13 +29,15 @@ _OUTAGES = (
 class Redis:
     """Connects on first use, so that a process can start while Redis is down."""
 
-    def __init__(self, url: str | None) -> None:
+    def __init__(self, url: str | None, part: str = "index") -> None:
+        """`part` is what this Redis holds, `index` or `queue`, for messages."""
         self._url = url
+        self._part = part
         if url is None or "+cluster" not in url:
-            _ = self._client  # these don't connect yet, and two threads must not each make one
+            _ = self.client  # these don't connect yet, and two threads must not each make one
 
     @cached_property
-    def _client(self) -> Any:
+    def client(self) -> Any:
         if self._url is None:
             import fakeredis  # slow to import, and left out where there are servers
 
@@ -54,16 +56,17 @@ class Redis:
                 retry=Retry(NoBackoff(), 1),
             )
         except ValueError:
-            raise Misconfigured("bad_setting", "It is not a URL.", "TOCSIN_REDIS_URL") from None
+            setting = "TOCSIN_REDIS_URL" if self._part == "index" else "TOCSIN_QUEUE_URL"
+            raise Misconfigured("bad_setting", "It is not a URL.", setting) from None
 
     def run(self, script: str, keys: Sequence[str], args: Sequence[Argument]) -> Any:
         """Runs `lua/<script>.lua`."""
         source, digest = load_script(script)
-        with _reporting_outages():
+        with self.reporting_outages():
             try:
-                return self._client.evalsha(digest, len(keys), *keys, *args)
+                return self.client.evalsha(digest, len(keys), *keys, *args)
             except exceptions.NoScriptError:
-                return self._client.eval(source, len(keys), *keys, *args)
+                return self.client.eval(source, len(keys), *keys, *args)
 
     def run_all(
         self, script: str, calls: Sequence[tuple[Sequence[str], Sequence[Argument]]]
@@ -73,7 +76,7 @@ class Redis:
             return [self.run(script, keys, args) for keys, args in calls]
         _, digest = load_script(script)
         commands = [("EVALSHA", digest, len(keys), *keys, *args) for keys, args in calls]
-        with _reporting_outages():
+        with self.reporting_outages():
             replies = self._pipeline(commands).execute(raise_on_error=False)
             for place, reply in enumerate(replies):
                 if isinstance(reply, exceptions.NoScriptError):
@@ -83,28 +86,27 @@ class Redis:
         return list(replies)
 
     def call(self, *command: Argument) -> Any:
-        with _reporting_outages():
-            return self._client.execute_command(*command)
+        with self.reporting_outages():
+            return self.client.execute_command(*command)
 
     def call_all(self, commands: Sequence[Sequence[Argument]]) -> list[Any]:
         """Several commands in one round trip for each server. They are not atomic."""
-        with _reporting_outages():
+        with self.reporting_outages():
             return list(self._pipeline(commands).execute())
 
     def _pipeline(self, commands: Sequence[Sequence[Argument]]) -> Any:
-        pipeline = self._client.pipeline(transaction=False)
+        pipeline = self.client.pipeline(transaction=False)
         for command in commands:
             pipeline.execute_command(*command)
         return pipeline
 
     def close(self) -> None:
-        if "_client" in vars(self):
-            self._client.close()
+        if "client" in vars(self):
+            self.client.close()
 
-
-@contextmanager
-def _reporting_outages() -> Iterator[None]:
-    try:
-        yield
-    except _OUTAGES as error:
-        raise Unavailable("index_unavailable", "Redis is unavailable.") from error
+    @contextmanager
+    def reporting_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except _OUTAGES as error:
+            raise Unavailable(f"{self._part}_unavailable", "Redis is unavailable.") from error

@@ -16,6 +16,15 @@ def _key(name: str, kind: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
 
+def _count(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, nullable=False, server_default="0")
+
+
+def _partial(name: str, *columns: str, where: sa.TextClause) -> sa.Index:
+    """The condition is text, since SQLite uses such an index only for a query that repeats it."""
+    return sa.Index(name, *columns, postgresql_where=where, sqlite_where=where)
+
+
 def _required(name: str, kind: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False)
 
@@ -35,6 +44,7 @@ owners = sa.Table(
     _required("user_id", sa.Text),
     _required("alerts_made", sa.BigInteger),
     _required("created_at", sa.BigInteger),
+    _count("channels_made"),
     sa.Index("owners_by_user", "user_id", unique=True),
     sqlite_autoincrement=True,
 )
@@ -112,7 +122,6 @@ quotes = sa.Table(
     _required("ticks", sa.BigInteger),
 )
 
-# Written out, since SQLite uses a partial index only for a query that repeats its very text.
 ALERT_IS_ACTIVE = sa.text("status IN ('armed', 'cooldown')")
 
 alerts = sa.Table(
@@ -137,13 +146,8 @@ alerts = sa.Table(
     sa.Column("last_fired_at", sa.BigInteger),
     _required("created_at", sa.BigInteger),
     _required("updated_at", sa.BigInteger),
-    sa.Index(
-        "active_alerts_by_symbol",
-        "symbol_id",
-        "alert_id",
-        postgresql_where=ALERT_IS_ACTIVE,
-        sqlite_where=ALERT_IS_ACTIVE,
-    ),
+    sa.Column("channel_ids", sa.JSON(none_as_null=True)),
+    _partial("active_alerts_by_symbol", "symbol_id", "alert_id", where=ALERT_IS_ACTIVE),
 )
 
 # A fire copies what it says, since its alert may be edited or deleted afterwards.
@@ -163,4 +167,74 @@ fires = sa.Table(
     _required("fired_at", sa.BigInteger),
     _required("recorded_at", sa.BigInteger),
     sa.Index("fires_by_time", "owner_id", "fired_at", "alert_id", "epoch"),
+)
+
+preferences = sa.Table(
+    "preferences",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _required("timezone", sa.Text),
+    _required("digest_time", sa.Text),
+    sa.Column("quiet_start", sa.Text),
+    sa.Column("quiet_end", sa.Text),
+)
+
+channels = sa.Table(
+    "channels",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _key("channel_id", sa.BigInteger),
+    _required("kind", sa.Text),
+    _required("address", sa.Text),
+    _required("address_key", sa.Text),
+    sa.Column("platform", sa.Text),
+    sa.Column("secret", sa.Text),
+    _required("is_confirmed", sa.Boolean),
+    _required("is_gone", sa.Boolean),
+    sa.Column("confirmation_sent_at", sa.BigInteger),
+    _count("wrong_codes"),
+    _required("created_at", sa.BigInteger),
+    sa.Index("channels_by_address", "address_key"),
+)
+
+# Of an address, whoever registers it. These and allowances hold only hashes, and outlive owners.
+suppressions = sa.Table(
+    "suppressions",
+    metadata,
+    _key("address_key", sa.Text),
+    _required("reason", sa.Text),
+    _required("created_at", sa.BigInteger),
+)
+
+allowances = sa.Table(
+    "allowances",
+    metadata,
+    _key("name", sa.Text),
+    _count("used"),
+    _required("ends_at", sa.BigInteger),
+    sa.Index("allowances_by_end", "ends_at"),
+)
+
+DELIVERY_HAS_FAILED = sa.text("status = 'failed'")
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _key("number", sa.BigInteger),
+    _required("kind", sa.Text),
+    _required("priority", sa.Text),
+    sa.Column("channel_id", sa.BigInteger),
+    _required("events", sa.Text),
+    _required("status", sa.Text),
+    sa.Column("due_at", sa.BigInteger),
+    sa.Column("lease", sa.Text),
+    _count("attempts"),
+    _count("unknown_outcomes"),
+    sa.Column("last_error", sa.Text),
+    _required("created_at", sa.BigInteger),
+    sa.Column("sent_at", sa.BigInteger),
+    sa.Index("deliveries_by_time", "owner_id", "created_at", "number"),
+    _partial("owed_deliveries", "kind", "priority", "due_at", where=sa.text("due_at IS NOT NULL")),
+    _partial("failed_deliveries", "created_at", where=DELIVERY_HAS_FAILED),
 )

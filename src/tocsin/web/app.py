@@ -9,9 +9,9 @@ from werkzeug.routing import BaseConverter
 
 import tocsin
 from tocsin.prices.schemas import Decimal15
-from tocsin.web import problems
+from tocsin.web import pages, problems
 from tocsin.web.blueprint import MAX_BODY_BYTES
-from tocsin.web.routes import alerts, health, symbols, ticks
+from tocsin.web.routes import alerts, channels, health, me, symbols, ticks
 from tocsin.web.tokens import TokenChecker
 from tocsin.wiring import Services, secret_key
 
@@ -71,7 +71,8 @@ def _bare_app() -> Flask:
     api.spec.components.security_scheme(
         "token", {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
     )
-    for routes in (alerts, symbols, ticks, health):
+    for routes in (alerts, channels, me, symbols, ticks, health):
         api.register_blueprint(routes.blueprint)
+    app.register_blueprint(pages.blueprint)
     problems.register(app)
     return app

@@ -8,7 +8,7 @@ from flask import current_app, g, request
 
 from tocsin.errors import Forbidden, Invalid, Unauthenticated
 from tocsin.text import is_name
-from tocsin.web.tokens import Caller, Scope
+from tocsin.web.tokens import Scope
 from tocsin.wiring import Services
 
 P = ParamSpec("P")
@@ -25,12 +25,12 @@ def authenticate() -> None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("missing_token", "Send the header `Authorization: Bearer <token>`.")
-    caller: Caller = current_app.extensions["tocsin.tokens"].check(token.strip())
+    g.caller = current_app.extensions["tocsin.tokens"].check(token.strip())
 
     acting_for = name_in_header("Tocsin-User")
     if acting_for is not None:
-        _require(caller, Scope.ADMIN)
-    g.caller, g.user_id = caller, acting_for or caller.user_id
+        require(Scope.ADMIN)
+    g.user_id = acting_for or g.caller.user_id
 
 
 def user_id() -> str:
@@ -41,7 +41,7 @@ def needs(scope: Scope) -> Callable[[Callable[P, T]], Callable[P, T]]:
     def decorate(route: Callable[P, T]) -> Callable[P, T]:
         @wraps(route)
         def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
-            _require(g.caller, scope)
+            require(scope)
             return route(*args, **kwargs)
 
         return guarded
@@ -60,6 +60,6 @@ def name_in_header(header: str) -> str | None:
     return value
 
 
-def _require(caller: Caller, scope: Scope) -> None:
-    if not caller.may(scope):
+def require(scope: Scope) -> None:
+    if not g.caller.may(scope):
         raise Forbidden("missing_scope", f"This needs a token with the scope `{scope}`.")

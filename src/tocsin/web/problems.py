@@ -51,8 +51,12 @@ def register(app: Flask) -> None:
     app.register_error_handler(HTTPException, _on_http_error)
 
 
+def status_of(error: errors.TocsinError) -> HTTPStatus:
+    return next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+
+
 def _on_error(error: errors.TocsinError) -> Response:
-    status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+    status = status_of(error)
     if status == HTTPStatus.SERVICE_UNAVAILABLE:
         log.warning("Answered 503: %s", error)
     return _problem(status, error)
@@ -78,6 +82,8 @@ def _problem(status: HTTPStatus, error: errors.TocsinError) -> Response:
     response = jsonify(document)
     response.status_code, response.content_type = status, CONTENT_TYPE
     response.headers.update(_HEADERS.get(status, {}))
+    if isinstance(error, errors.RateLimited):
+        response.retry_after = error.retry_after_sec
     return response
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
-from tocsin import loops
+from tocsin import roles
 from tocsin.settings import Settings
 from tocsin.web.app import create_app
 from tocsin.wiring import Services, open_services
@@ -33,7 +33,7 @@ def gunicorn_options(settings: Settings) -> dict[str, Any]:
 def open_site(settings: Settings, *, with_roles: bool) -> Iterator[tuple[Flask, Services]]:
     with open_services(settings) as services:
         app = create_app(services)
-        with loops.running(services.roles() if with_roles else []):
+        with roles.running(services, roles.NAMES if with_roles else []):
             yield app, services
 
 

@@ -1,5 +1,6 @@
 """Alerts in SQL, as their owners see and edit them."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from tocsin.prices.records import Alert, AssetType, Placement, Status
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.symbols import Row
-from tocsin.storage import owners, paging
+from tocsin.storage import bulk, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, symbols
 
@@ -55,6 +56,7 @@ def _from_row(row: Row, user_id: str) -> Alert:
         note=row.note,
         created_at=cell[alerts.c.created_at],
         updated_at=row.updated_at,
+        channel_ids=row.channel_ids,
         version=cell[alerts.c.version],
         status=Status(row.status),
         phase=row.phase and Phase(row.phase),
@@ -89,6 +91,20 @@ def search(
     if wanted.symbol_id is not None:
         query = query.where(alerts.c.symbol_id == wanted.symbol_id)
     return paging.fetch(tx, query, [alerts.c.alert_id], page, lambda row: _from_row(row, user_id))
+
+
+def lock_active(tx: Transaction, user_id: str) -> list[Alert]:
+    query = _of_user(user_id).where(ALERT_IS_ACTIVE).order_by(alerts.c.alert_id)
+    return [_from_row(row, user_id) for row in tx.execute(query.with_for_update(of=alerts))]
+
+
+def still_wanted(tx: Transaction, alert_ids: Collection[int]) -> set[int]:
+    """Those that are neither deleted nor paused."""
+    keys = [(ids.owner_of(alert_id), alert_id) for alert_id in alert_ids]
+    query = sa.select(alerts.c.alert_id).where(alerts.c.status != Status.PAUSED)
+    return set(
+        tx.scalars(query.where(bulk.among(tx, list(alerts.primary_key), keys))) if keys else ()
+    )
 
 
 def count_active(tx: Transaction, owner_id: int) -> int:

@@ -34,6 +34,7 @@ class Progress:
     type: str
     cooldown_sec: int | None
     note: str | None
+    channel_ids: list[int] | None
     user_id: str
     symbol: str
     currency: str | None
@@ -51,7 +52,7 @@ def lock(tx: Transaction, alert_ids: Collection[int]) -> dict[int, Progress]:
         sa.select(
             *_MOVING,
             *alerts.c["alert_id", "version", "condition", "target_price", "type", "cooldown_sec"],
-            alerts.c.note,
+            *alerts.c["note", "channel_ids"],
             sa.select(owners.c.user_id)
             .where(owners.c.owner_id == alerts.c.owner_id)
             .scalar_subquery(),

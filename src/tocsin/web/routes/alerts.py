@@ -4,12 +4,11 @@ from typing import Any
 
 from flask import url_for
 
-from tocsin.forms import Name
+from tocsin.forms import Choice, Id, Name, number_of
 from tocsin.prices.records import Alert, Fire, Status
 from tocsin.prices.schemas import (
     AlertEditSchema,
     AlertSchema,
-    Choice,
     FireSchema,
     NewAlertSchema,
 )
@@ -19,7 +18,6 @@ from tocsin.web.context import name_in_header, services, user_id
 
 blueprint = api_blueprint("alerts", "The caller's price alerts, and their fires.")
 
-_NO_ALERT = 0  # ids start above it
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -34,13 +32,7 @@ class AlertQuery(PageQuery):
 
 
 class FireQuery(PageQuery):
-    alert_id = Name()
-
-
-def _number(alert_id: str) -> int:
-    """To callers an id is any text, and one that Tocsin never gave out is simply not found."""
-    is_number = alert_id.isascii() and alert_id.isdecimal() and len(alert_id) < 19
-    return int(alert_id) if is_number else _NO_ALERT
+    alert_id = Id()
 
 
 @blueprint.post("/alerts")
@@ -66,7 +58,7 @@ def list_alerts(query: dict[str, Any]) -> Page[Alert]:
 @blueprint.response(200, AlertSchema)
 def get_alert(alert_id: str) -> Alert:
     """Read an alert."""
-    return services().alerts.get(user_id(), _number(alert_id))
+    return services().alerts.get(user_id(), number_of(alert_id))
 
 
 @blueprint.patch("/alerts/<alert_id>")
@@ -77,14 +69,14 @@ def edit_alert(fields: dict[str, Any], alert_id: str) -> Alert:
 
     A change of rule starts it afresh. So does `status: armed`, if it is paused or has fired.
     """
-    return services().alerts.edit(user_id(), _number(alert_id), fields)
+    return services().alerts.edit(user_id(), number_of(alert_id), fields)
 
 
 @blueprint.delete("/alerts/<alert_id>")
 @blueprint.response(204)
 def delete_alert(alert_id: str) -> None:
     """Delete an alert. Its fires are kept."""
-    services().alerts.delete(user_id(), _number(alert_id))
+    services().alerts.delete(user_id(), number_of(alert_id))
 
 
 @blueprint.get("/fires")
@@ -92,5 +84,4 @@ def delete_alert(alert_id: str) -> None:
 @blueprint.response(200, page_of(FireSchema))
 def list_fires(query: dict[str, Any]) -> Page[Fire]:
     """List fires, newest first."""
-    alert_id = _number(query["alert_id"]) if "alert_id" in query else None
-    return services().alerts.fires(user_id(), alert_id, take_page(query))
+    return services().alerts.fires(user_id(), query.get("alert_id"), take_page(query))

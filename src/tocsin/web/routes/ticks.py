@@ -5,9 +5,10 @@ from typing import Any
 import marshmallow as ma
 from flask import request
 
+from tocsin.forms import Choice
 from tocsin.prices import frames
 from tocsin.prices.records import AssetType
-from tocsin.prices.schemas import Choice, Decimal15
+from tocsin.prices.schemas import Decimal15
 from tocsin.prices.verdicts import DROP_REASONS
 from tocsin.web.blueprint import api_blueprint, array_body, batch_body, json_array
 from tocsin.web.context import needs, services

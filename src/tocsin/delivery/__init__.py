@@ -1,0 +1,1 @@
+"""Gets events to their owners: channels, consent, wording and sending."""

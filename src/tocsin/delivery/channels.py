@@ -1,0 +1,162 @@
+"""A user's channels: adding, confirming, testing and deleting them."""
+
+import base64
+import hmac
+import secrets
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from tocsin.delivery import addresses, limits
+from tocsin.delivery.networks import Reach
+from tocsin.delivery.owing import owe_at_once
+from tocsin.delivery.records import (
+    Channel,
+    ChannelStatus,
+    Delivery,
+    Event,
+    EventType,
+    Kind,
+    Platform,
+    Suppression,
+)
+from tocsin.delivery.store import channels as store
+from tocsin.delivery.store import suppressions
+from tocsin.errors import Invalid, NotFound, OverLimit
+from tocsin.storage import owners
+from tocsin.storage.database import Database, Transaction
+from tocsin.storage.paging import Page, PageRequest
+from tocsin.times import Clock, format_time
+
+
+class NewChannel(NamedTuple):
+    kind: Kind
+    address: str
+    platform: Platform | None = None
+    verified: bool = False  # on an admin's word
+
+
+class Channels:
+    def __init__(
+        self, database: Database, clock: Clock, reach: Reach, offered: Collection[Kind | Platform]
+    ) -> None:
+        self._database = database
+        self._clock = clock
+        self._reach = reach
+        self._offered = offered
+
+    def add(self, user_id: str, wanted: NewChannel) -> tuple[Channel, bool]:
+        """Returns the channel, and whether it is new."""
+        if (way := wanted.platform or wanted.kind) not in self._offered:
+            field = "platform" if wanted.platform else "kind"
+            raise Invalid("channel_unavailable", f"This Tocsin is not set up for {way}.", field)
+        address = addresses.normalised(wanted.kind, wanted.address, wanted.platform, self._reach)
+        now = self._clock()
+        with self._database.write() as tx:
+            owner_id = owners.lock(tx, user_id, now)
+            channel, is_new = _find_or_make(tx, owner_id, wanted._replace(address=address), now)
+            if wanted.verified or not channel.kind.needs_confirming:
+                channel = replace(channel, is_confirmed=True)
+            if channel.suppression == Suppression.GONE:  # to register it again says that it is back
+                channel = replace(channel, suppression=None)
+            if channel.status == ChannelStatus.PENDING:
+                channel = _ask(tx, channel, now) if is_new else _ask_again(tx, channel, now)
+            if channel.kind == Kind.PUSH:
+                store.take_from_others(tx, channel)
+            store.save(tx, channel)
+        return channel, is_new
+
+    def confirm_code(self, user_id: str, channel_id: int, code: str) -> Channel:
+        now = self._clock()
+        with self._database.write() as tx:
+            channel = _found(store.get(tx, owners.lock(tx, user_id, now), channel_id))
+            if channel.is_confirmed:
+                return channel
+            if channel.kind != Kind.SMS:
+                raise Invalid("invalid_code", "An e-mail address is confirmed by its link.", "code")
+            if not limits.can_be_confirmed(channel, now):
+                raise Invalid("code_expired", "Post the channel again for a new one.", "code")
+            if hmac.compare_digest(code.strip().encode(), str(channel.secret).encode()):
+                channel = replace(channel, is_confirmed=True, secret=None)
+            else:
+                channel = replace(channel, wrong_codes=channel.wrong_codes + 1)
+            store.save(tx, channel)
+        if not channel.is_confirmed:  # only now, so that the wrong try stays counted
+            raise Invalid("invalid_code", "That is not the code that was sent.", "code")
+        return channel
+
+    def send_test(self, user_id: str, channel_id: int) -> Delivery:
+        now = self._clock()
+        with self._database.write() as tx:
+            channel = _found(store.get(tx, owners.lock(tx, user_id, now), channel_id))
+            if channel.status != ChannelStatus.ACTIVE:
+                raise Invalid("channel_not_active", f"The channel is {channel.status}.")
+            limits.spend_test(tx, channel, now)
+            data = {"channel_id": str(channel_id), "user_id": user_id}
+            return owe_at_once(tx, channel, Event(EventType.TEST, format_time(now), data), now)
+
+    def get(self, user_id: str, channel_id: int) -> Channel:
+        with self._database.read() as tx:
+            return _found(store.get(tx, owners.id_of(user_id), channel_id))
+
+    def search(self, user_id: str, page: PageRequest) -> Page[Channel]:
+        with self._database.read() as tx:
+            return store.search(tx, user_id, page)
+
+    def delete(self, user_id: str, channel_id: int) -> None:
+        """What is queued for it is skipped when its turn comes."""
+        with self._database.write() as tx:
+            owner_id = owners.lock(tx, user_id, self._clock())
+            store.delete(tx, _found(store.get(tx, owner_id, channel_id)))
+
+
+def _found(channel: Channel | None) -> Channel:
+    if channel is None:
+        raise NotFound("not_found", "You have no such channel.")
+    return channel
+
+
+def _find_or_make(
+    tx: Transaction, owner_id: int, new: NewChannel, now: int
+) -> tuple[Channel, bool]:
+    key = addresses.key_of(new.kind, new.address)
+    own = store.of_owners(tx, [owner_id])
+    for channel in own:
+        if channel.address_key == key:
+            return replace(channel, platform=new.platform), False
+    if len(own) >= limits.CHANNELS_PER_USER:
+        detail = f"You have {len(own)} channels, the most allowed. Delete one first."
+        raise OverLimit("channel_cap_reached", detail)
+    channel = Channel(
+        owner_id,
+        owner_id << 32 | owners.next_number(tx, owner_id, "channels"),
+        new.kind,
+        new.address,
+        key,
+        created_at=now,
+        platform=new.platform,
+        secret=_signing_secret() if new.kind == Kind.WEBHOOK else None,
+        suppression=suppressions.reason_for(tx, key),
+    )
+    return channel, True
+
+
+def _signing_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _ask(tx: Transaction, channel: Channel, now: int) -> Channel:
+    """Owes the address a request for its consent."""
+    limits.spend_confirmation(tx, channel, now)
+    owe_at_once(tx, channel, Event(EventType.CONFIRM, format_time(now), {}), now)
+    code = f"{secrets.randbelow(10**6):06}" if channel.kind == Kind.SMS else None
+    return replace(channel, confirmation_sent_at=now, secret=code, wrong_codes=0)
+
+
+def _ask_again(tx: Transaction, channel: Channel, now: int) -> Channel:
+    """Posting a channel again always succeeds. Its `confirmation_sent_at` tells if this did."""
+    if now >= (channel.confirmation_sent_at or 0) + limits.PAUSE_BETWEEN_CONFIRMATIONS:
+        with suppress(OverLimit), tx.begin_nested():
+            return _ask(tx, channel, now)
+    return channel

@@ -1,0 +1,49 @@
+"""The limits that keep anybody from using Tocsin to pester a stranger, or to guess a code."""
+
+from hashlib import sha256
+from math import ceil
+
+from tocsin.delivery.addresses import person_behind
+from tocsin.delivery.records import Channel, Kind
+from tocsin.delivery.store import allowances
+from tocsin.errors import RateLimited
+from tocsin.storage import owners
+from tocsin.storage.database import Transaction
+from tocsin.times import DAY, HOUR, MINUTE, SECOND
+
+CHANNELS_PER_USER = 20
+CONFIRMATIONS_PER_ADDRESS_DAILY = 3  # from all users together
+CONFIRMATIONS_PER_USER_DAILY = 10
+PAUSE_BETWEEN_CONFIRMATIONS = MINUTE
+TESTS_PER_USER_HOURLY = 10
+TRIES_PER_CODE = 5
+GOOD_FOR = {Kind.SMS: 10 * MINUTE, Kind.EMAIL: 7 * DAY}
+
+
+def can_be_confirmed(channel: Channel, now: int) -> bool:
+    sent_at = channel.confirmation_sent_at
+    is_fresh = sent_at is not None and now < sent_at + GOOD_FOR[channel.kind]
+    return is_fresh and channel.wrong_codes < TRIES_PER_CODE
+
+
+def spend_confirmation(tx: Transaction, channel: Channel, now: int) -> None:
+    user, person = _user_key(tx, channel), person_behind(channel.kind, channel.address)
+    _spend(tx, "confirmations a day for a user", user, CONFIRMATIONS_PER_USER_DAILY, DAY, now)
+    _spend(
+        tx, "confirmations a day to an address", person, CONFIRMATIONS_PER_ADDRESS_DAILY, DAY, now
+    )
+
+
+def spend_test(tx: Transaction, channel: Channel, now: int) -> None:
+    _spend(tx, "test messages an hour", _user_key(tx, channel), TESTS_PER_USER_HOURLY, HOUR, now)
+
+
+def _user_key(tx: Transaction, channel: Channel) -> str:
+    """Not the owner's id, which is a new one after `DELETE /me`."""
+    return sha256(owners.user_of(tx, channel.owner_id).encode()).hexdigest()[:32]
+
+
+def _spend(tx: Transaction, what: str, key: str, most: int, period: int, now: int) -> None:
+    used, ends_at = allowances.spend(tx, f"{what}: {key}", period, now)
+    if used > most:
+        raise RateLimited(f"The limit is {most} {what}.", ceil((ends_at - now) / SECOND))

@@ -1,0 +1,60 @@
+"""The signed links in mail. Sent mail can't be changed, so every version must go on being read."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from functools import cached_property
+from hashlib import sha256
+from typing import NamedTuple
+
+from itsdangerous import BadData, URLSafeSerializer
+
+from tocsin.delivery.records import Channel
+from tocsin.errors import NotFound
+
+VERSION = 1
+
+
+class Purpose(StrEnum):
+    """Also the first part of a link's path. A token serves only the purpose it was signed for."""
+
+    CONFIRM = "confirm"
+    UNSUBSCRIBE = "unsubscribe"
+    MANAGE = "manage"
+
+
+class Link(NamedTuple):
+    owner_id: int
+    channel_id: int
+    address_key: str  # so that an address can still be stopped once its channel is gone
+    alert_id: int | None
+
+
+class Links:
+    def __init__(self, public_url: str, secret: Callable[[], str], store_id: str) -> None:
+        self._public_url = public_url.rstrip("/")
+        self._secret = secret
+        self._store_id = store_id
+
+    def url(self, purpose: Purpose, channel: Channel, alert_id: int | None = None) -> str:
+        link = Link(channel.owner_id, channel.channel_id, channel.address_key, alert_id)
+        token = self._serializer.dumps([VERSION, *link], salt=self._salt(purpose))
+        return f"{self._public_url}/{purpose}/{token}"
+
+    def read(self, purpose: Purpose, token: str) -> Link:
+        try:
+            version, *fields = self._serializer.loads(token, salt=self._salt(purpose))
+        except BadData:
+            version = None
+        if version != VERSION:
+            raise NotFound("invalid_link", "This link is not valid. Was all of it copied?")
+        return Link(*fields)
+
+    def _salt(self, purpose: Purpose) -> str:
+        # Ids mean other people in another store, which may have been given the same secret.
+        return f"{purpose} {self._store_id}"
+
+    @cached_property
+    def _serializer(self) -> URLSafeSerializer:
+        """Made late, since commands that send nothing need no secret."""
+        signing = {"digest_method": sha256, "key_derivation": "hmac"}
+        return URLSafeSerializer(self._secret(), signer_kwargs=signing)

@@ -1,0 +1,89 @@
+"""Makes a message into an e-mail, with text and HTML, ready for any transport."""
+
+import email.policy
+from email.header import Header
+from email.message import EmailMessage
+from email.utils import format_datetime, formataddr, parseaddr
+from typing import Any
+
+import jinja2
+
+from tocsin.delivery import limits, wording
+from tocsin.delivery.links import Links, Purpose
+from tocsin.delivery.records import EventType, Kind, Message
+from tocsin.times import DAY, Clock, to_datetime
+
+# Headers are set as they are to be sent. Folding would break the link in List-Unsubscribe.
+_POLICY = email.policy.SMTP.clone(refold_source="none")
+_LONGEST_LINE = 998
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("tocsin.delivery"),
+    autoescape=jinja2.select_autoescape(["html"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+
+
+class Composer:
+    def __init__(self, sender: str, links: Links, clock: Clock) -> None:
+        name, self.address = parseaddr(sender)
+        self.sender = formataddr((name, self.address))
+        self._links = links
+        self._clock = clock
+
+    def compose(self, message: Message) -> bytes:
+        template, context = self._contents(message)
+        mail = EmailMessage(_POLICY)
+        for name, value in self._headers(message, context).items():
+            mail.set_raw(name, value)
+        text = _templates.get_template(f"{template}.txt").render(context)
+        html = _templates.get_template(f"{template}.html").render(context)
+        # Plain where it can be, so that its links can be read straight from a Maildir.
+        is_plain = text.isascii() and max(map(len, text.splitlines())) <= _LONGEST_LINE
+        mail.set_content(text, cte="7bit" if is_plain else "quoted-printable")
+        mail.add_alternative(html, subtype="html", cte="quoted-printable")
+        return mail.as_bytes()
+
+    def _contents(self, message: Message) -> tuple[str, dict[str, Any]]:
+        alerts = {event.alert_id for event in message.events}
+        only_alert = alerts.pop() if len(alerts) == 1 else None
+        context: dict[str, Any] = {
+            "unsubscribe_url": self._links.url(Purpose.UNSUBSCRIBE, message.to, only_alert),
+            "stops_one_alert": only_alert is not None,
+        }
+        if message.events[0].type == EventType.CONFIRM:
+            # A stranger may get it, so it has nothing that a user wrote, and no manage link.
+            return "confirm", context | {
+                "subject": "Confirm your address for Tocsin alerts",
+                "confirm_url": self._links.url(Purpose.CONFIRM, message.to),
+                "days": limits.GOOD_FOR[Kind.EMAIL] // DAY,
+                "manage_url": None,
+            }
+        context["manage_url"] = self._links.url(Purpose.MANAGE, message.to)
+        if message.events[0].type == EventType.TEST:
+            return "test", context | {"subject": "A test from Tocsin", "text": wording.TEST}
+        fires = wording.fires_in(message)
+        return "fired", context | {"subject": wording.subject(fires), "fires": fires[::-1]}
+
+    def _headers(self, message: Message, context: dict[str, Any]) -> dict[str, str]:
+        return {
+            "From": self.sender,
+            "To": message.to.address,
+            "Subject": _encoded(context["subject"]),
+            "Date": format_datetime(to_datetime(self._clock())),
+            # The same on a repeat, which many mail programs then show only once.
+            "Message-ID": f"<{message.delivery_id}@{self.address.rpartition('@')[2]}>",
+            "Tocsin-Delivery": message.delivery_id,
+            "Auto-Submitted": "auto-generated",
+            "List-Unsubscribe": f"<{context['unsubscribe_url']}>",
+            "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
+        }
+
+
+def _encoded(subject: str) -> str:
+    """Text that only looks like an encoded word is encoded too, or it would be read as one."""
+    is_plain = subject.isascii() and "=?" not in subject
+    return Header(subject, "us-ascii" if is_plain else "utf-8", header_name="Subject").encode()

@@ -1,0 +1,157 @@
+"""What is stored: channels, the events that people are told of, and deliveries."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+
+class Kind(StrEnum):
+    EMAIL = "email"
+    SMS = "sms"
+    PUSH = "push"
+    WEBHOOK = "webhook"
+    TOPIC = "topic"  # the operator's own. It is nobody's channel.
+
+    @property
+    def reaches_a_person(self) -> bool:
+        """Only these messages are merged, wait for quiet hours, and can be unsubscribed from."""
+        return self in (Kind.EMAIL, Kind.SMS, Kind.PUSH)
+
+    @property
+    def needs_confirming(self) -> bool:
+        """Anybody could type in a stranger's address of these kinds."""
+        return self in (Kind.EMAIL, Kind.SMS)
+
+
+class Platform(StrEnum):
+    APNS = "apns"
+    FCM = "fcm"
+
+
+class ChannelStatus(StrEnum):
+    PENDING = "pending"
+    ACTIVE = "active"
+    SUPPRESSED = "suppressed"
+
+
+class Suppression(StrEnum):
+    UNSUBSCRIBED = "unsubscribed"
+    BOUNCED = "bounced"
+    COMPLAINED = "complained"
+    GONE = "gone"  # a webhook or a device that is no more. It stops a channel, not an address.
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    owner_id: int
+    channel_id: int
+    kind: Kind
+    address: str
+    address_key: str
+    created_at: int
+    platform: Platform | None = None
+    secret: str | None = None  # a webhook's signing secret, or the code sent by SMS
+    is_confirmed: bool = False
+    confirmation_sent_at: int | None = None
+    wrong_codes: int = 0
+    suppression: Suppression | None = None
+
+    @property
+    def status(self) -> ChannelStatus:
+        if self.suppression is not None:
+            return ChannelStatus.SUPPRESSED
+        return ChannelStatus.ACTIVE if self.is_confirmed else ChannelStatus.PENDING
+
+
+class EventType(StrEnum):
+    FIRED = "alert.fired"
+    TEST = "channel.test"
+    CONFIRM = "channel.confirm"  # only ever sent to a person
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Stored as JSON in its deliveries, so a new field needs a default."""
+
+    type: EventType
+    timestamp: str
+    data: dict[str, Any]  # as webhooks get it
+    alert_id: int | None = None
+    title: str | None = None  # for people: what to call its subject, and where to see it
+    url: str | None = None
+
+    def public_json(self) -> bytes:
+        """As webhooks and topics get it."""
+        fields = {"type": self.type, "timestamp": self.timestamp, "data": self.data}
+        return msgspec.json.encode(fields)
+
+
+class Priority(StrEnum):
+    """In order. Each has a queue of its own, so nothing waits behind a lower one."""
+
+    AWAITED = "awaited"  # confirmations and tests: somebody is watching for it
+    PROMPT = "prompt"  # fires
+    BULK = "bulk"  # what can wait, such as a slow webhook's backlog
+
+
+class Lane(NamedTuple):
+    kind: Kind
+    priority: Priority
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    SENDING = "sending"
+    SENT = "sent"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class DeliveryKey(NamedTuple):
+    owner_id: int
+    number: int
+
+    def __str__(self) -> str:
+        """The id that users and receivers see. It fits an SES tag and a `webhook-id`."""
+        return f"dlv_{self.owner_id:x}_{self.number:016x}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        try:
+            key = cls(*(int(part, 16) for part in text.split("_")[1:]))
+        except (ValueError, TypeError):
+            return None
+        fits = 0 <= key.owner_id < 2**31 and 0 <= key.number < 2**63
+        return key if fits and str(key) == text else None
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One message, owed to one channel."""
+
+    key: DeliveryKey
+    lane: Lane
+    channel_id: int | None
+    events: list[Event]
+    created_at: int
+    due_at: int | None
+    status: Status = Status.QUEUED
+    attempts: int = 0
+    unknown_outcomes: int = 0
+    last_error: str | None = None
+    sent_at: int | None = None
+
+
+class Message(NamedTuple):
+    """All that a transport needs."""
+
+    delivery_id: str
+    channel: Channel | None  # None for the topic
+    events: list[Event]
+    timezone: str
+
+    @property
+    def to(self) -> Channel:
+        assert self.channel is not None
+        return self.channel

@@ -1,0 +1,73 @@
+"""Leases what is due, and prompts a worker. It is also the sweep: a lapsed lease is simply due."""
+
+import secrets
+from collections.abc import Mapping
+
+from tocsin.delivery.records import Delivery, DeliveryKey, Kind, Lane, Priority
+from tocsin.delivery.sending import merging
+from tocsin.delivery.sending.queues import Queues
+from tocsin.delivery.sending.timing import LEASE
+from tocsin.delivery.store import leases, preferences
+from tocsin.delivery.transports.base import Transport
+from tocsin.storage.database import Database, Transaction
+from tocsin.times import Clock
+
+DELIVERIES_PER_TASK = 250
+# Where a provider sets the pace, a task holds this much work. What is more urgent waits no longer.
+_TASK_SEC = 0.25
+_MERGED_PER_STEP = 5000
+
+
+class Dispatcher:
+    def __init__(
+        self, database: Database, queues: Queues, transports: Mapping[Kind, Transport], clock: Clock
+    ) -> None:
+        self._database = database
+        self._queues = queues
+        self._transports = transports
+        self._clock = clock
+        self._lanes = [Lane(kind, priority) for priority in Priority for kind in transports]
+
+    def step(self) -> bool:
+        with self._database.read() as tx:
+            due = leases.lanes_due(tx, self._lanes, self._clock())
+        # A backlog waits in SQL, where it is safe and can still be merged, and not in the queue.
+        has_more = [self._prompt(lane) for lane in due if self._queues.has_room(lane)]
+        return any(has_more)
+
+    def _prompt(self, lane: Lane) -> bool:
+        size, lease, now = self._task_size(lane.kind), secrets.token_hex(8), self._clock()
+        with self._database.write() as tx:
+            due = leases.lock_due(tx, lane, now, size)
+            if lane.kind.reaches_a_person and lane.priority != Priority.AWAITED:
+                keys = _merge(tx, lane, _outside_quiet_hours(tx, due, now), now)
+            else:
+                keys = [delivery.key for delivery in due]
+            if keys:
+                leases.grant(tx, keys, lease, now + LEASE)
+        # Dying here, or losing the task, costs only the time until the lease ends.
+        if keys:
+            self._queues.put(lane, lease, keys)
+        return len(due) == size
+
+    def _task_size(self, kind: Kind) -> int:
+        rate = self._transports[kind].rate_per_sec()
+        fitting = DELIVERIES_PER_TASK if rate is None else max(int(rate * _TASK_SEC), 1)
+        return min(fitting, DELIVERIES_PER_TASK)
+
+
+def _outside_quiet_hours(tx: Transaction, due: list[Delivery], now: int) -> list[Delivery]:
+    """Puts off the others until their owners' quiet hours end."""
+    chosen = preferences.of_owners(tx, {delivery.key.owner_id for delivery in due})
+    quiet = {d.key: until for d in due if (until := chosen[d.key.owner_id].quiet_until(now))}
+    leases.defer(tx, quiet)
+    return [delivery for delivery in due if delivery.key not in quiet]
+
+
+def _merge(tx: Transaction, lane: Lane, due: list[Delivery], now: int) -> list[DeliveryKey]:
+    if not due:
+        return []
+    plan = merging.plan(due + leases.lock_due_beside(tx, lane, now, due, _MERGED_PER_STEP))
+    leases.rewrite(tx, plan.grown)
+    leases.delete(tx, plan.absorbed)
+    return plan.kept

@@ -1,0 +1,87 @@
+"""Channels in SQL. One is read together with any suppression of its address."""
+
+from collections.abc import Collection
+from dataclasses import asdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from tocsin.delivery.records import Channel, ChannelStatus, Kind, Platform, Suppression
+from tocsin.storage import bulk, locks, owners, paging, schema
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import channels, suppressions
+
+_ADDRESS_SUPPRESSION = (
+    sa.select(suppressions.c.reason)
+    .where(suppressions.c.address_key == channels.c.address_key)
+    .scalar_subquery()
+)
+_ALL = sa.select(channels, _ADDRESS_SUPPRESSION.label("suppression"))
+
+
+def _from_row(row: sa.Row[*tuple[Any, ...]]) -> Channel:
+    cells = row._asdict()
+    reason = Suppression.GONE if cells.pop("is_gone") else row.suppression
+    cells |= {
+        "kind": Kind(row.kind),
+        "platform": row.platform and Platform(row.platform),
+        "suppression": reason and Suppression(reason),
+    }
+    return Channel(**cells)
+
+
+def _has_id(owner_id: int | sa.ScalarSelect[int], channel_id: int) -> sa.ColumnElement[bool]:
+    return (channels.c.owner_id == owner_id) & (channels.c.channel_id == channel_id)
+
+
+def get(tx: Transaction, owner_id: int | sa.ScalarSelect[int], channel_id: int) -> Channel | None:
+    row = tx.execute(_ALL.where(_has_id(owner_id, channel_id))).one_or_none()
+    return None if row is None else _from_row(row)
+
+
+def with_ids(tx: Transaction, keys: Collection[tuple[int, int]]) -> dict[int, Channel]:
+    """`keys` are pairs of owner and channel."""
+    rows = tx.execute(_ALL.where(bulk.among(tx, list(channels.primary_key), keys)))
+    return {row.channel_id: _from_row(row) for row in rows}
+
+
+def of_owners(tx: Transaction, owner_ids: Collection[int]) -> list[Channel]:
+    wanted = bulk.among(tx, [channels.c.owner_id], ([owner_id] for owner_id in owner_ids))
+    return [_from_row(row) for row in tx.execute(_ALL.where(wanted))]
+
+
+def active_ids(tx: Transaction, user_id: str) -> set[int] | None:
+    """None if the user has never made a channel."""
+    owner = tx.execute(sa.select(schema.owners).where(schema.owners.c.user_id == user_id)).first()
+    if owner is None or not owner.channels_made:
+        return None
+    own = of_owners(tx, [owner.owner_id])
+    return {channel.channel_id for channel in own if channel.status == ChannelStatus.ACTIVE}
+
+
+def search(tx: Transaction, user_id: str, page: paging.PageRequest) -> paging.Page[Channel]:
+    query = _ALL.where(channels.c.owner_id == owners.id_of(user_id))
+    return paging.fetch(tx, query, [channels.c.channel_id], page, _from_row)
+
+
+def save(tx: Transaction, channel: Channel) -> None:
+    cells = asdict(channel) | {"is_gone": channel.suppression == Suppression.GONE}
+    bulk.upsert(tx, channels, [[cells[column.name] for column in channels.c]])
+
+
+def mark_gone(tx: Transaction, channel: Channel) -> None:
+    found = _has_id(channel.owner_id, channel.channel_id)
+    tx.execute(sa.update(channels).where(found).values(is_gone=True))
+
+
+def delete(tx: Transaction, channel: Channel) -> None:
+    tx.execute(sa.delete(channels).where(_has_id(channel.owner_id, channel.channel_id)))
+
+
+def take_from_others(tx: Transaction, channel: Channel) -> None:
+    """Two people who register one device at once take turns, and the later one keeps it."""
+    owners_differ = channels.c.owner_id != channel.owner_id
+    locks.hold(tx, f"address {channel.address_key}")
+    tx.execute(
+        sa.delete(channels).where(channels.c.address_key == channel.address_key, owners_differ)
+    )

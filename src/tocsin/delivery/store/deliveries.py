@@ -1,0 +1,104 @@
+"""Deliveries in SQL, as they are made and as people look at them. `leases.py` moves them on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from tocsin.delivery.records import Delivery, DeliveryKey, Event, Kind, Lane, Priority, Status
+from tocsin.storage import bulk, owners, paging
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import DELIVERY_HAS_FAILED, deliveries
+
+KEY = list(deliveries.primary_key)
+IN_QUIET_HOURS = "quiet_hours"  # the `last_error` of what waits for them to end
+
+_NEW = ("kind", "priority", "channel_id", "events", "created_at", "due_at", "status")
+_COUNTS = ("attempts", "unknown_outcomes")
+ALL = sa.select(*KEY, *deliveries.c[*_NEW, *_COUNTS, "last_error", "sent_at"])
+
+_events = msgspec.json.Decoder(list[Event])
+
+
+@dataclass(frozen=True)
+class DeliveryFilter:
+    status: Status | None = None
+    channel_id: int | None = None
+
+
+def events_text(events: list[Event]) -> str:
+    return msgspec.json.encode(events).decode()
+
+
+def from_row(row: sa.Row[*tuple[Any, ...]]) -> Delivery:
+    owner_id, number, kind, priority, channel_id, events, created_at, due_at, status, *rest = row
+    return Delivery(
+        DeliveryKey(owner_id, number),
+        Lane(Kind(kind), Priority(priority)),
+        channel_id,
+        _events.decode(events),
+        created_at,
+        due_at,
+        Status(status),
+        *rest,
+    )
+
+
+def insert(tx: Transaction, new: Collection[Delivery]) -> None:
+    rows = (
+        (*d.key, *d.lane, d.channel_id, events_text(d.events), d.created_at, d.due_at, d.status)
+        for d in new
+    )
+    if new:
+        bulk.insert(tx, [*KEY, *deliveries.c[*_NEW]], rows)
+
+
+def search(
+    tx: Transaction, user_id: str, wanted: DeliveryFilter, page: paging.PageRequest
+) -> paging.Page[Delivery]:
+    query = ALL.where(
+        deliveries.c.owner_id == owners.id_of(user_id), deliveries.c.kind != Kind.TOPIC
+    )
+    if wanted.status is not None:
+        query = query.where(deliveries.c.status == wanted.status)
+    if wanted.channel_id is not None:
+        query = query.where(deliveries.c.channel_id == wanted.channel_id)
+    return paging.fetch(tx, query, [deliveries.c.created_at, deliveries.c.number], page, from_row)
+
+
+def _failed(kind: Kind | None) -> sa.ColumnElement[bool]:
+    return sa.and_(DELIVERY_HAS_FAILED, sa.true() if kind is None else deliveries.c.kind == kind)
+
+
+def failed(tx: Transaction, kind: Kind | None, limit: int) -> list[Delivery]:
+    """Everybody's, newest first."""
+    query = ALL.where(_failed(kind)).order_by(deliveries.c.created_at.desc()).limit(limit)
+    return [from_row(row) for row in tx.execute(query)]
+
+
+def retry(
+    tx: Transaction, kind: Kind | None, keys: Collection[DeliveryKey] | None, now: int
+) -> int:
+    """Queues failed ones again: those with these keys, or all."""
+    again = sa.update(deliveries).where(_failed(kind)).values(status=Status.QUEUED, due_at=now)
+    return tx.execute(again if keys is None else again.where(bulk.among(tx, KEY, keys))).rowcount
+
+
+def wake_deferred(tx: Transaction, owner_id: int, now: int) -> None:
+    tx.execute(
+        sa.update(deliveries)
+        .where(deliveries.c.owner_id == owner_id, deliveries.c.last_error == IN_QUIET_HOURS)
+        .where(deliveries.c.due_at > now, deliveries.c.lease.is_(None))
+        .values(due_at=now)
+    )
+
+
+def mark_sent(tx: Transaction, key: DeliveryKey, now: int) -> None:
+    """On the provider's word that it took the message, whatever the sender saw."""
+    tx.execute(
+        sa.update(deliveries)
+        .where(sa.tuple_(*KEY) == tuple(key), deliveries.c.status != Status.SENT)
+        .values(status=Status.SENT, sent_at=now, due_at=None, lease=None, last_error=None)
+    )

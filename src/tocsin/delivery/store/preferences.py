@@ -1,0 +1,28 @@
+"""Preferences in SQL. Somebody who has set none has no row."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import time
+
+import sqlalchemy as sa
+
+from tocsin.delivery.preferences import Preferences, QuietHours
+from tocsin.storage import bulk
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import preferences
+
+
+def of_owners(tx: Transaction, owner_ids: Collection[int]) -> defaultdict[int, Preferences]:
+    found: defaultdict[int, Preferences] = defaultdict(Preferences)
+    if owner_ids:
+        wanted = bulk.among(tx, [preferences.c.owner_id], ([owner_id] for owner_id in owner_ids))
+        for owner_id, timezone, digest, *quiet in tx.execute(sa.select(preferences).where(wanted)):
+            hours = None if None in quiet else QuietHours(*map(time.fromisoformat, quiet))
+            found[owner_id] = Preferences(timezone, time.fromisoformat(digest), hours)
+    return found
+
+
+def save(tx: Transaction, owner_id: int, chosen: Preferences) -> None:
+    times = (chosen.digest_time, *(chosen.quiet_hours or (None, None)))
+    written = [None if moment is None else f"{moment:%H:%M}" for moment in times]
+    bulk.upsert(tx, preferences, [(owner_id, chosen.timezone, *written)])

@@ -1,0 +1,1 @@
+"""One small class for each way out. Only workers import these."""

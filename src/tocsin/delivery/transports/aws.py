@@ -1,0 +1,69 @@
+"""Calls to SES and SNS: one request each, with its failure sorted by what it means for a retry."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import boto3
+from botocore import exceptions
+from botocore.config import Config
+
+from tocsin.delivery.transports.base import Failure, SendError, Transport
+from tocsin.errors import Misconfigured
+
+log = logging.getLogger(__name__)
+
+_CONFIG = Config(
+    # botocore would resend on a dropped connection, unseen and uncounted.
+    retries={"total_max_attempts": 1},
+    connect_timeout=3,
+    read_timeout=6,
+    max_pool_connections=Transport.slots,
+)
+
+# The message itself is at fault. What an operator can mend, such as a missing right, is retried.
+_PERMANENT = frozenset(
+    {
+        *("MessageRejected", "BadRequestException"),
+        *("InvalidParameter", "InvalidParameterValue", "ParameterValueInvalid", "EndpointDisabled"),
+    }
+)
+_NEVER_LEFT = (
+    exceptions.ConnectTimeoutError,
+    exceptions.EndpointConnectionError,
+    exceptions.NoCredentialsError,
+    exceptions.CredentialRetrievalError,
+)
+
+
+def client(service: str, region: str | None, setting: str) -> Any:
+    try:
+        return boto3.session.Session().client(service, region_name=region or None, config=_CONFIG)
+    except exceptions.NoRegionError:
+        detail = "Name a region in it, after the ://, or set AWS_DEFAULT_REGION."
+        raise Misconfigured("bad_setting", detail, setting) from None
+    except exceptions.BotoCoreError as error:
+        raise Misconfigured("bad_setting", str(error), setting) from None
+
+
+async def call(operation: Callable[..., Any], **parameters: Any) -> Any:
+    try:
+        return await asyncio.to_thread(operation, **parameters)
+    except exceptions.ClientError as error:
+        code = error.response.get("Error", {}).get("Code", "")
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        log.warning("AWS refused %s: %s", error.operation_name, code)
+        if code in _PERMANENT:
+            raise SendError(Failure.PERMANENT, code) from None
+        may_have_acted = status >= 500 and status != 503
+        raise SendError(Failure.UNKNOWN if may_have_acted else Failure.TRANSIENT, code) from None
+    except exceptions.BotoCoreError as error:
+        log.warning("AWS gave no answer: %s", error)
+        if isinstance(error, _NEVER_LEFT):
+            raise SendError(Failure.TRANSIENT, "cannot_connect") from None
+        raise SendError(Failure.UNKNOWN, "no_answer") from None
+
+
+def region_of(arn: str) -> str:
+    return arn.split(":")[3]

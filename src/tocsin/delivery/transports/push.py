@@ -1,0 +1,58 @@
+"""Mobile push through Amazon SNS."""
+
+import json
+from collections.abc import Mapping
+
+from tocsin.delivery import wording
+from tocsin.delivery.records import Message, Platform, Suppression
+from tocsin.delivery.transports import aws
+from tocsin.delivery.transports.base import Failure, SendError, Transport
+
+_DATA = ("alert_id", "fire_id", "symbol")
+
+
+class Push(Transport):
+    def __init__(self, applications: Mapping[Platform, str]) -> None:
+        """`applications` has the ARN of each platform's application in SNS."""
+        self._applications = applications
+        self.clients = {
+            platform: aws.client("sns", aws.region_of(arn), f"TOCSIN_{platform.name}_ARN")
+            for platform, arn in applications.items()
+        }
+
+    async def send(self, message: Message) -> None:
+        platform = message.to.platform
+        if platform is None or platform not in self._applications:
+            raise SendError(Failure.TRANSIENT, "channel_unavailable")
+        client, application = self.clients[platform], self._applications[platform]
+        # For a known token this only looks it up, so no endpoint need be stored.
+        endpoint = await aws.call(
+            client.create_platform_endpoint,
+            PlatformApplicationArn=application,
+            Token=message.to.address,
+        )
+        try:
+            await aws.call(
+                client.publish,
+                TargetArn=endpoint["EndpointArn"],
+                MessageStructure="json",
+                Message=_payloads(message, protocol=application.split("/")[1]),
+            )
+        except SendError as error:
+            if error.cause != "EndpointDisabled":
+                raise
+            # So that the device gets a live one, if it is ever registered again.
+            await aws.call(client.delete_endpoint, EndpointArn=endpoint["EndpointArn"])
+            raise SendError(Failure.PERMANENT, error.cause, Suppression.GONE) from None
+
+
+def _payloads(message: Message, protocol: str) -> str:
+    """`protocol` is APNS, APNS_SANDBOX or GCM. The data of several fires is that of the last."""
+    title, body = wording.push(message)
+    shown, last = {"title": title, "body": body}, message.events[-1].data
+    data = {name: last[name] for name in _DATA if name in last}
+    payload: dict[str, object] = {"aps": {"alert": shown, "sound": "default"}, **data}
+    if protocol == "GCM":
+        urgent = {"android": {"priority": "high"}}
+        payload = {"fcmV1Message": {"message": {"notification": shown, "data": data, **urgent}}}
+    return json.dumps({"default": title, protocol: json.dumps(payload, ensure_ascii=False)})

@@ -1,0 +1,72 @@
+"""E-mail through an SMTP server."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+import aiosmtplib
+
+from tocsin.delivery.mail import Composer
+from tocsin.delivery.records import Message, Suppression
+from tocsin.delivery.transports.base import Failure, SendError, Transport
+
+log = logging.getLogger(__name__)
+
+_CONNECT_TIMEOUT_SEC = 4
+
+
+class Smtp(Transport):
+    slots = 4  # servers limit the connections of one client
+
+    def __init__(self, url: str, composer: Composer, rate_per_sec: float | None) -> None:
+        self._url = urlsplit(url)
+        self._composer = composer
+        self._rate_per_sec = rate_per_sec
+
+    def rate_per_sec(self) -> float | None:
+        return self._rate_per_sec
+
+    async def send(self, message: Message) -> None:
+        mail, server = self._composer.compose(message), await self._connect()
+        try:
+            await server.sendmail(self._composer.address, [message.to.address], mail)
+            with suppress(aiosmtplib.SMTPException, OSError):  # it has been taken by now
+                await server.quit(timeout=1)
+        except aiosmtplib.SMTPRecipientsRefused as error:
+            raise _refusal(error.recipients[0]) from None
+        except aiosmtplib.SMTPResponseException as error:
+            raise _refusal(error) from None
+        except (aiosmtplib.SMTPException, OSError):
+            raise SendError(Failure.UNKNOWN, "no_answer") from None
+        finally:
+            server.close()
+
+    async def _connect(self) -> aiosmtplib.SMTP:
+        url, is_tls = self._url, self._url.scheme == "smtps"
+        server = aiosmtplib.SMTP(
+            hostname=url.hostname,
+            port=url.port,
+            username=url.username and unquote(url.username),
+            password=url.password and unquote(url.password),
+            use_tls=is_tls,
+            # A password never travels in the clear. Without one, TLS is used if it is offered.
+            start_tls=False if is_tls else True if url.username else None,
+        )
+        try:
+            async with asyncio.timeout(_CONNECT_TIMEOUT_SEC):
+                await server.connect()
+        except (aiosmtplib.SMTPException, OSError) as error:
+            server.close()
+            log.warning("Can't use the SMTP server: %r", error)
+            raise SendError(Failure.TRANSIENT, "cannot_connect") from None
+        return server
+
+
+def _refusal(reply: aiosmtplib.SMTPResponseException) -> SendError:
+    # Only "no such mailbox" says anything about the address. A 550 may be about relaying.
+    is_bounce = isinstance(reply, aiosmtplib.SMTPRecipientRefused) and reply.message.startswith(
+        ("5.1.1 ", "5.1.2 ", "5.1.10 ")
+    )
+    failure = Failure.PERMANENT if reply.code >= 500 else Failure.TRANSIENT
+    return SendError(failure, f"SMTP {reply.code}", Suppression.BOUNCED if is_bounce else None)

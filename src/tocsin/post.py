@@ -1,0 +1,63 @@
+"""Builds the sending side. It is apart from `wiring`, so that the API needn't import providers."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from tocsin import times
+from tocsin.delivery.links import Links
+from tocsin.delivery.records import Kind
+from tocsin.delivery.sending.desk import Desk
+from tocsin.delivery.sending.dispatcher import Dispatcher
+from tocsin.delivery.sending.guards import Guards
+from tocsin.delivery.sending.queues import Queues, Worker
+from tocsin.delivery.sending.sender import Sender
+from tocsin.delivery.transports.base import Transport
+from tocsin.delivery.transports.choice import transports_for
+from tocsin.errors import Misconfigured
+from tocsin.prices.store.alerts import still_wanted
+from tocsin.settings import Settings
+from tocsin.storage.redis import Redis
+from tocsin.wiring import Services, secret_key
+
+
+@dataclass(frozen=True)
+class Post:
+    redis: Redis
+    transports: dict[Kind, Transport]
+    dispatcher: Dispatcher
+    sender: Sender
+    workers: dict[Kind, Worker]  # one for each kind, so that no provider waits for another
+
+
+@contextmanager
+def open_post(services: Services) -> Iterator[Post]:
+    """Leaving the block lets the messages under way finish."""
+    settings, database, clock = services.settings, services.database, services.clock
+    secret_key(settings)  # found missing now, and not at the first mail
+    transports = transports_for(settings, services.links, clock)
+    with ExitStack() as stack:
+        redis = stack.enter_context(closing(_queue_redis(settings)))
+        queues = Queues(redis)
+        sender = Sender(Desk(database, still_wanted, clock), Guards(redis), transports, clock)
+        stack.enter_context(closing(sender))
+        workers = {
+            kind: stack.enter_context(closing(Worker(queues, kind, sender.take)))
+            for kind in transports
+        }
+        dispatcher = Dispatcher(database, queues, transports, clock)
+        yield Post(redis, transports, dispatcher, sender, workers)
+
+
+def check_sending(settings: Settings) -> None:
+    """Raises whatever `open_post` would about the settings, and connects to nothing."""
+    _queue_redis(settings).close()
+    transports_for(settings, Links(settings.links_url, str, ""), times.now)
+
+
+def _queue_redis(settings: Settings) -> Redis:
+    url = settings.queue_url or settings.redis_url
+    if url is not None and "+cluster://" in url:
+        detail = "RQ can't run on a Redis Cluster, so name a standalone Redis for it."
+        raise Misconfigured("bad_setting", detail, "TOCSIN_QUEUE_URL")
+    return Redis(url, "queue")

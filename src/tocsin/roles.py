@@ -1,0 +1,30 @@
+"""The background roles. Any number of each may run at once."""
+
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+
+from tocsin import loops
+from tocsin.loops import Role
+from tocsin.wiring import Services
+
+NAMES = ("recorder", "relay", "rebuilder", "upkeep", "dispatcher", "sender")
+
+
+@contextmanager
+def running(services: Services, names: Collection[str]) -> Iterator[None]:
+    with ExitStack() as stack:
+        roles = [
+            Role("recorder", services.recorder.step, idle_sec=0.1),
+            Role("relay", services.relay.step, idle_sec=0.5),
+            Role("rebuilder", services.rebuilder.step, idle_sec=1),
+            Role("upkeep", services.upkeep.step, idle_sec=1),
+        ]
+        if "dispatcher" in names or "sender" in names:
+            from tocsin.post import open_post  # the providers' libraries are slow to import
+
+            post = stack.enter_context(open_post(services))
+            roles.append(Role("dispatcher", post.dispatcher.step, idle_sec=0.1))
+            # A worker does its waiting on the queue.
+            roles += [Role("sender", worker.step, idle_sec=0) for worker in post.workers.values()]
+        stack.enter_context(loops.running(role for role in roles if role.name in names))
+        yield

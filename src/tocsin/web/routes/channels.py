@@ -1,0 +1,107 @@
+"""/channels and /deliveries, and what SES reports back."""
+
+from typing import Any
+
+import marshmallow as ma
+from flask import Response, jsonify, url_for
+
+from tocsin.delivery.channels import NewChannel
+from tocsin.delivery.feedback import Taken
+from tocsin.delivery.records import Channel, Delivery, Kind, Status
+from tocsin.delivery.schemas import (
+    ChannelSchema,
+    CodeSchema,
+    DeliverySchema,
+    MadeChannelSchema,
+    NewChannelSchema,
+)
+from tocsin.delivery.store.deliveries import DeliveryFilter
+from tocsin.forms import Choice, Id, number_of
+from tocsin.storage.paging import Page
+from tocsin.text import parse_json
+from tocsin.web.blueprint import PageQuery, api_blueprint, batch_body, page_of, take_page
+from tocsin.web.context import needs, require, services, user_id
+from tocsin.web.tokens import Scope
+
+blueprint = api_blueprint("channels", "Where the caller's fires are sent, and what was sent.")
+
+
+class DeliveryQuery(PageQuery):
+    status = Choice(Status)
+    channel_id = Id()
+
+
+class FeedbackTakenSchema(ma.Schema):
+    suppressed = ma.fields.Integer(required=True)
+
+
+@blueprint.post("/channels")
+@blueprint.arguments(NewChannelSchema)
+@blueprint.response(201, MadeChannelSchema)
+@blueprint.alt_response(200, schema=ChannelSchema, description="It was there.", success=True)
+def add_channel(wanted: NewChannel) -> tuple[Response, int, dict[str, str]]:
+    """Add a channel.
+
+    E-mail and SMS are `pending` until confirmed. Posting one of those again asks again.
+    """
+    if wanted.verified:
+        require(Scope.ADMIN)
+    channel, is_new = services().channels.add(user_id(), wanted)
+    schema = MadeChannelSchema() if is_new and channel.kind == Kind.WEBHOOK else ChannelSchema()
+    location = url_for(".get_channel", channel_id=channel.channel_id)
+    return jsonify(schema.dump(channel)), 201 if is_new else 200, {"Location": location}
+
+
+@blueprint.get("/channels")
+@blueprint.arguments(PageQuery, location="query")
+@blueprint.response(200, page_of(ChannelSchema))
+def list_channels(query: dict[str, Any]) -> Page[Channel]:
+    """List channels, newest first."""
+    return services().channels.search(user_id(), take_page(query))
+
+
+@blueprint.get("/channels/<channel_id>")
+@blueprint.response(200, ChannelSchema)
+def get_channel(channel_id: str) -> Channel:
+    """Read a channel."""
+    return services().channels.get(user_id(), number_of(channel_id))
+
+
+@blueprint.delete("/channels/<channel_id>")
+@blueprint.response(204)
+def delete_channel(channel_id: str) -> None:
+    """Delete a channel. Nothing more is sent to it."""
+    services().channels.delete(user_id(), number_of(channel_id))
+
+
+@blueprint.post("/channels/<channel_id>/confirm")
+@blueprint.arguments(CodeSchema)
+@blueprint.response(200, ChannelSchema)
+def confirm_channel(given: dict[str, str], channel_id: str) -> Channel:
+    """Confirm a phone number with the code that it was sent."""
+    return services().channels.confirm_code(user_id(), number_of(channel_id), given["code"])
+
+
+@blueprint.post("/channels/<channel_id>/test")
+@blueprint.response(202, DeliverySchema)
+def test_channel(channel_id: str) -> Delivery:
+    """Send a test message. It doesn't wait for quiet hours."""
+    return services().channels.send_test(user_id(), number_of(channel_id))
+
+
+@blueprint.get("/deliveries")
+@blueprint.arguments(DeliveryQuery, location="query")
+@blueprint.response(200, page_of(DeliverySchema))
+def list_deliveries(query: dict[str, Any]) -> Page[Delivery]:
+    """List what was sent where, or why not, newest first."""
+    page = take_page(query)
+    return services().deliveries.search(user_id(), DeliveryFilter(**query), page)
+
+
+@blueprint.post("/ses-events")
+@needs(Scope.ADMIN)
+@blueprint.doc(requestBody={"content": {"application/json": {"schema": {"type": "object"}}}})
+@blueprint.response(200, FeedbackTakenSchema)
+def take_ses_event() -> Taken:
+    """Take a bounce, complaint or delivery from SES, wrapped by SNS or not. For `admin`."""
+    return services().feedback.take(parse_json(batch_body()))

@@ -1,0 +1,32 @@
+"""/me."""
+
+from typing import Any
+
+from tocsin.delivery.preferences import Preferences
+from tocsin.delivery.schemas import PreferencesSchema
+from tocsin.web.blueprint import api_blueprint
+from tocsin.web.context import services, user_id
+
+blueprint = api_blueprint("me", "The caller's preferences, and the erasing of their data.")
+
+
+@blueprint.get("/me")
+@blueprint.response(200, PreferencesSchema)
+def get_me() -> Preferences:
+    """Read the time zone and quiet hours."""
+    return services().people.preferences(user_id())
+
+
+@blueprint.patch("/me")
+@blueprint.arguments(PreferencesSchema)
+@blueprint.response(200, PreferencesSchema)
+def edit_me(fields: dict[str, Any]) -> Preferences:
+    """Set them."""
+    return services().people.prefer(user_id(), fields)
+
+
+@blueprint.delete("/me")
+@blueprint.response(204)
+def erase_me() -> None:
+    """Erase the caller's alerts, fires, channels, deliveries and preferences."""
+    services().people.erase(user_id())
