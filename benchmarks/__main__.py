@@ -4,10 +4,11 @@ from dataclasses import asdict
 import click
 
 from benchmarks import report
+from benchmarks.delivery import run as delivery
 from benchmarks.ticks import run as ticks
 from tests.servers import NotInstalled
 
-BENCHMARKS = {"ticks": ticks.run}
+BENCHMARKS = {"ticks": ticks.run, "delivery": delivery.run}
 
 
 @click.command()

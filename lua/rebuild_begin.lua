@@ -16,7 +16,8 @@ if not state then
     redis.call('HSET', keys.positions, take(2))
   end
   redis.call(
-    'HSET', keys.mark, 'generation', new_generation, 'state', 'loading', 'entries', 0, 'horizon', 0
+    'HSET', keys.mark, 'generation', new_generation, 'state', 'loading', 'server', server,
+    'entries', 0, 'horizon', 0
   )
 end
 return { 'ok' }

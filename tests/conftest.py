@@ -14,6 +14,16 @@ from tocsin.wiring import check_store
 
 PARTITIONS = 4
 
+# Whatever a test forgets to set, boto3 finds no real account, and no host but this one.
+NO_AWS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_ENDPOINT_URL": f"http://{servers.HOST}:1",
+}
+
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
@@ -34,10 +44,12 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True)
 def _no_outside_settings(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith("TOCSIN_")]:
+    for name in [name for name in os.environ if name.startswith(("TOCSIN_", "AWS_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("TOCSIN_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", servers.HOST)
+    for name, value in NO_AWS.items():
+        monkeypatch.setenv(name, value)
 
 
 @contextmanager
@@ -92,8 +104,11 @@ def settings(request, tmp_path):
     if request.param == "embedded":
         return embedded
     url = request.getfixturevalue("cluster_url" if request.param == "cluster" else "redis_url")
-    flush(url)
-    return replace(embedded, redis_url=url, database_url=request.getfixturevalue("new_database")())
+    queue_url = request.getfixturevalue("redis_url") if request.param == "cluster" else None
+    for each in filter(None, (url, queue_url)):
+        flush(each)
+    database_url = request.getfixturevalue("new_database")()
+    return replace(embedded, redis_url=url, queue_url=queue_url, database_url=database_url)
 
 
 @pytest.fixture

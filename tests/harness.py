@@ -2,10 +2,13 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from operator import itemgetter
 from urllib.parse import urlencode
 
 import pytest
 
+from tests.mail import Mail
+from tocsin.post import open_post
 from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
 from tocsin.prices.index.layout import set_names
@@ -87,6 +90,25 @@ class Client:
                 return found[::-1]
             query["cursor"] = page["next_cursor"]
 
+    def channel(self, kind, address, *, user="ada", **fields):
+        body = {"kind": kind, "address": address, **fields}
+        return self.call("POST", "/channels", body, user=user, scopes=["admin"])
+
+    def email(self, address="ada@example.com", **options):
+        """One that needs no confirming."""
+        return self.channel("email", address, verified=True, **options)
+
+    def fire(self, symbol="AAPL", **fields):
+        """Makes `above 250`, and crosses it at 250.13."""
+        self.send(249, symbol=symbol)
+        alert = self.alert("above", 250, symbol, **fields)
+        self.send("250.13", symbol=symbol)
+        return alert
+
+    def deliveries(self, *names, **query):
+        """Those fields of each."""
+        return [itemgetter(*names)(each) for each in self.items("/deliveries", **query)]
+
     def fires(self):
         return self.items("/fires")
 
@@ -107,6 +129,7 @@ class Harness(Client):
             open_services(self.settings, lambda: self.now, self.limits)
         )
         self.services.rebuilder.step()
+        self._post = None
         self.client = create_app(self.services).test_client(use_cookies=False)
         return self
 
@@ -132,6 +155,41 @@ class Harness(Client):
     def record(self):
         while self.services.recorder.step():
             pass
+
+    @property
+    def post(self):
+        self._post = self._post or self._stack.enter_context(open_post(self.services))
+        return self._post
+
+    def work(self):
+        """Runs the tasks that are queued, and waits for their messages."""
+        ran = 0
+        for worker in self.post.workers.values():
+            while worker.step(wait_sec=None):
+                ran += 1
+        self.post.sender.drain()
+        return ran
+
+    def deliver(self, after=0):
+        """Lets some time pass, and then sends all that is due."""
+        self.now += after
+        while self.post.dispatcher.step() + self.work():
+            pass
+
+    def end_claims(self):
+        """They expire by Redis's clock, which tests can't move."""
+        for key in self.post.redis.call("KEYS", "tocsin:delivery:*:claim:*"):
+            if self.post.redis.call("GET", key) != b"sent":
+                self.post.redis.call("DEL", key)
+
+    def new_mail(self):
+        """Delivers, and takes what is then in the Maildir."""
+        self.deliver()
+        files = sorted(self.settings.maildir.glob("new/*"), key=lambda f: f.stat().st_mtime_ns)
+        mails = [Mail(file.read_bytes()) for file in files]
+        for file in files:
+            file.unlink()
+        return mails
 
     def request(self, method, path, body=None, *, user="ada", scopes=(), headers=(), **options):
         headers = bearer(user, *scopes) | dict(headers)

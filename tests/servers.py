@@ -43,17 +43,17 @@ def wait_until(condition: Callable[[], object], what: str, timeout_sec: float = 
 
 
 @contextmanager
-def _process(command: Sequence[object], stop: signal.Signals, **options: Any) -> Iterator[None]:
+def process(command: Sequence[object], stop: signal.Signals, **options: Any) -> Iterator[None]:
     with subprocess.Popen(
         [str(word) for word in command],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         **options,
-    ) as process:
+    ) as running:
         try:
             yield
         finally:
-            process.send_signal(stop)
+            running.send_signal(stop)
 
 
 @contextmanager
@@ -63,15 +63,15 @@ def _redis_node(port: int, *options: object) -> Iterator[Any]:
         raise NotInstalled("No Redis: `apt-get install redis-server` or `brew install redis`")
     with tempfile.TemporaryDirectory(prefix="tocsin-redis-") as folder:
         command = [program, "--bind", HOST, "--port", port, "--dir", folder, "--save", "", *options]
-        with _process(command, signal.SIGKILL), redis.from_url(f"redis://{HOST}:{port}") as client:
+        with process(command, signal.SIGKILL), redis.from_url(f"redis://{HOST}:{port}") as client:
             wait_until(client.ping, "Redis")
             yield client
 
 
 @contextmanager
-def redis_server(port: int | None = None) -> Iterator[str]:
+def redis_server(port: int | None = None, *options: object) -> Iterator[str]:
     port = port or free_port()
-    with _redis_node(port):
+    with _redis_node(port, *options):
         yield f"redis://{HOST}:{port}"
 
 
@@ -122,7 +122,7 @@ def postgresql_server(*settings: str) -> Iterator[str]:
             **run_as,
         )
         command = [programs / "postgres", "-D", f"{folder}/data", "-h", HOST, "-p", port, "-k", ""]
-        with _process([*command, *(f"--{s}" for s in settings)], signal.SIGQUIT, **run_as):
+        with process([*command, *(f"--{s}" for s in settings)], signal.SIGQUIT, **run_as):
             url = f"postgresql://tocsin@{HOST}:{port}/"
             wait_until(lambda: administer(url, "SELECT 1"), "PostgreSQL")
             yield url

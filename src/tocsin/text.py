@@ -8,6 +8,7 @@ from typing import Any, TypeGuard
 from tocsin.errors import Invalid
 
 MAX_NAME_LENGTH = 255
+NOT_A_NAME = f"It must be 1 to {MAX_NAME_LENGTH} printable characters."
 
 # PostgreSQL can't store NUL, and UTF-8 can't hold half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -16,7 +17,15 @@ _WHOLE = re.compile(r"[0-9]{1,30}(\.0*)?")
 # Keeps every digit. NaN and absurd exponents get through, so that they spoil one field and not
 # the whole document, and rounding up keeps an absurdly small number from passing for 0.
 exact_decimal = Context(prec=MAX_PREC, rounding=ROUND_UP, traps=[]).create_decimal
-_decoder = json.JSONDecoder(parse_float=exact_decimal, parse_constant=exact_decimal)
+
+
+def _integer(digits: str) -> int | Decimal:
+    return int(digits) if len(digits) < 100 else exact_decimal(digits)  # int() refuses thousands
+
+
+_decoder = json.JSONDecoder(
+    parse_float=exact_decimal, parse_int=_integer, parse_constant=exact_decimal
+)
 
 
 def is_name(value: object, max_length: int = MAX_NAME_LENGTH) -> TypeGuard[str]:

@@ -105,6 +105,8 @@ def check_store(settings: Settings, *, upgrade: bool) -> StoreInfo:
     with ExitStack() as stack:
         if settings.embedded:
             stack.enter_context(DataFolder(settings.data_dir).locked())
+        else:
+            Redis(settings.redis_url).close()  # checks the URL
         database = stack.enter_context(closing(_database(settings)))
         return open_store(database, settings.partitions, upgrade=upgrade)
 

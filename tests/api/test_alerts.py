@@ -34,6 +34,7 @@ def test_a_new_alert_reads_back_from_its_location(app):
         "retrace_pct": None,
         "fire_if_met": False,
         "note": "<b>é</b>\n",
+        "channel_ids": None,
         "status": "armed",
         "warnings": [],
         "fire_count": 0,

@@ -73,7 +73,11 @@ def test_a_retrace_needs_a_target_other_than_zero(app):
         (b"", 400, "invalid_json"),
         (b"symbol=AAPL", 400, "invalid_json"),
         (b'{"note": "\xff"}', 400, "invalid_json"),
-        (b'{"cooldown_sec": ' + b"9" * 5000 + b"}", 400, "invalid_json"),
+        (
+            b'{"condition": "above", "target_price": 1, "cooldown_sec": ' + b"9" * 5000 + b"}",
+            400,
+            "invalid_field",
+        ),
         (b"[" * 60_000, 400, "invalid_json"),
         (b"[]", 400, "invalid_body"),
         (b"null", 400, "invalid_body"),

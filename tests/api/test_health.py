@@ -37,6 +37,16 @@ def test_while_redis_is_down_alerts_are_taken_and_ticks_are_not(settings):
 
 
 @on("servers")
+def test_a_redis_that_refuses_writes_is_an_outage(settings):
+    with servers.redis_server() as url, Harness(replace(settings, redis_url=url)) as app:
+        app.send(249)
+        app.services.redis.call("CONFIG", "SET", "min-replicas-to-write", 1)
+        assert app.alert("above", 250)["warnings"] == ["not_yet_live"]
+        reply = app.request("POST", "/ticks", app.ticks(251), scopes=["ingest"])
+        assert problem(reply) == (503, "index_unavailable", None)
+
+
+@on("servers")
 def test_while_the_database_is_down_replies_say_to_come_back(app, postgresql):
     app.put_symbol()
     name = app.settings.database_url.removeprefix(postgresql)

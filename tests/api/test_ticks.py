@@ -87,3 +87,12 @@ def test_a_frame_does_what_its_json_would(app):
 )
 def test_a_body_of_the_wrong_kind_is_refused_whole(app, options, status, code):
     assert problem(post(app, **options)) == (status, code, None)
+
+
+def test_a_number_of_thousands_of_digits_spoils_only_its_own_tick(app):
+    body = f'[{{"symbol": "A", "price": {"9" * 5000}}}, {{"symbol": "A", "price": 1}}]'
+    report = app.call("POST", "/ticks", data=body, scopes=["ingest"])
+    assert (report["accepted"], report["rejected"]) == (
+        1,
+        [{"index": 0, "reason": "price_out_of_range"}],
+    )

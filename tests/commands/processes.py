@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 from tests.harness import Client, bearer
@@ -19,8 +20,8 @@ TOCSIN = [sys.executable, "-m", "tocsin"]
 
 
 def environment(settings):
-    names = ("data_dir", "database_url", "redis_url", "secret_key", "partitions")
-    given = {f"TOCSIN_{name.upper()}": getattr(settings, name) for name in names}
+    given = vars(settings) | {"webhook_allow": ",".join(map(str, settings.webhook_allow))}
+    given = {f"TOCSIN_{name.upper()}": value for name, value in given.items()}
     return os.environ | {name: str(value) for name, value in given.items() if value}
 
 
@@ -72,6 +73,15 @@ class Remote(Client):
     def __init__(self, address):
         super().__init__()
         self.address = address
+
+    def await_index(self):
+        def is_ready():
+            with closing(HTTPConnection(self.address.removeprefix("http://"))) as connection:
+                connection.request("GET", "/readyz")
+                with connection.getresponse() as reply:
+                    return reply.status == 200
+
+        wait_until(is_ready, "the index")
 
     def call(self, method, path, body=None, *, user="ada", scopes=(), headers=()):
         request = urllib.request.Request(

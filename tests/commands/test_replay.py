@@ -75,6 +75,13 @@ SAVED_OTHERWISE = {
     '{"Symbol": "AAPL", "ts": "2024-03-14T10:30:00-04:00", "price": 1106.18, "size": 5}\n',
     "JSON Lines under a title": '# Prices\n{"symbol": "AAPL ", "ts": 0, "price": 1, "seq": ""}\n'
     '{"symbol": " AAPL", "ts": " 2024-03-14T14:30:00Z", "price": "1106.18 "}\n',
+    "thousands spaces": CLEAN.replace("1106.18", "1\u202f106.18 €"),
+    "JavaScript's dates": CLEAN.replace(
+        "2024-03-14T14:30:00Z", "Thu Mar 14 2024 16:30:00 GMT+0200 (EET)"
+    ),
+    "compact times": "symbol,ts,price\nAAPL,202403131430,1099.5\nAAPL,20240314143000,1106.18\n",
+    "a compact time as a number": '{"symbol": "AAPL", "ts": 20240313, "price": 1}\n'
+    '{"symbol": "AAPL", "ts": 202403141430, "price": 1106.18}\n',
     "full-width digits": CLEAN.replace("1106", "\uff11\uff11\uff10\uff16"),
 }
 
@@ -109,6 +116,9 @@ def test_options_say_what_the_file_does_not():
         (CLEAN + ",2024-03-15,1", "line 4: The row has no symbol. Give --symbol"),
         (CLEAN + "MSFT,2024-03-15,1", "The prices have 2 symbols. Say which is meant"),
         ("symbol,ts,price\nA,01/02/2024,1", "'01/02/2024' on line 2 can be read two ways"),
+        ("symbol,ts,price\nA,24-03-01,1", "'24-03-01' on line 2 can be read two ways"),
+        ("symbol,ts,price\nA,2,1\nA,1,1", "from newest to oldest"),
+        ("symbol,price\nA,1 2\nA,3²", "No row has a usable price"),
         ('symbol,price\nA,"1,106"', "'1,106' on line 2 can be read two ways"),
         ("symbol;price\nA;1,5\nA;2.5", "written in different ways"),
         ("symbol,ts,price\nA,3,1\nA,2,1\nA,1,1", "from newest to oldest"),
@@ -145,6 +155,11 @@ def test_an_alert_file_and_a_note_that_stays_text_in_a_spreadsheet(alerts):
         ("condition,target_price\nabove,1\nover,2", "alerts.csv, line 3: condition: Must be one"),
         ("condition,target_price\nabove,-1", "alerts.csv, line 2: target_price: It must be above"),
         ("condition,target_price,colour\nabove,1,red", "line 2: colour: Unknown field"),
+        (
+            "condition,target_price,\nabove,1,recurring",
+            "line 2: It has a value in a column with no",
+        ),
+        ('{"id": "\\ud800", "condition": "above", "target_price": 1}', "line 1: id: It must be"),
         ("id,condition,target_price\na,above,1\na,above,2", "line 3: The id 'a' is used twice"),
     ],
 )
@@ -157,6 +172,15 @@ def test_a_bad_alert_names_its_line(alerts, message):
 def test_alerts_for_a_symbol_with_no_prices_are_pointed_out():
     result = replay(CLEAN, alerts="symbol,condition,target_price\nAPPL,above,1100")
     assert "alerts but no prices for APPL" in result.stderr
+
+
+def test_a_year_of_two_digits_may_come_first():
+    prices = "symbol,ts,price\nA,24-03-01,1\nA,24-03-02,1200"
+    assert fired(prices, "--date-order", "ymd") == [("A", "1200", "2024-03-02T00:00:00Z")]
+
+
+def test_a_file_with_no_times_is_pointed_out():
+    assert "no `ts` column" in replay(CLEAN.replace(",ts,", ",time_utc,")).stderr
 
 
 def test_symbols_that_look_alike_are_pointed_out():

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from tests.harness import Harness, at, on
-from tocsin import loops
+from tocsin import roles
 
 SYMBOLS = ["AAPL", "MSFT", "TSLA", "NVDA"]
 CROSSINGS = 15
@@ -27,7 +27,7 @@ def test_redundant_feeds_and_busy_editors_give_each_crossing_once(settings):
             for number in range(40):
                 through.alert("above", 400 - number, SYMBOLS[number % 4], user="bob")
 
-        with loops.running(app.services.roles()), ThreadPoolExecutor(4) as pool:
+        with roles.running(app.services, roles.NAMES), ThreadPoolExecutor(4) as pool:
             for task in [
                 pool.submit(w, each) for w in (feed, narrow_zones) for each in (app, peer)
             ]:

@@ -1,7 +1,12 @@
 """The index is a view: it can be lost at any time, and comes back as it was."""
 
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
 import pytest
 
+from tests import servers
 from tests.harness import Harness, at, on
 from tests.interference import just_before, killed_at
 from tocsin.prices import ids, rebuilder
@@ -136,3 +141,25 @@ def test_scripts_are_loaded_again_after_redis_forgets_them(app):
     app.send(*ticks)
     app.services.redis.call("SCRIPT FLUSH")
     assert app.send(*ticks)["accepted"] == 8
+
+
+@on("servers")
+def test_a_redis_restarted_from_an_older_copy_takes_no_tick_until_it_is_rebuilt(settings, tmp_path):
+    restartable = partial(servers.redis_server, servers.free_port(), "--dir", tmp_path)
+    with ExitStack() as stack:
+        with restartable() as url:
+            app = stack.enter_context(Harness(replace(settings, redis_url=url)))
+            app.send(249)
+            app.alert("above", 250)
+            app.services.redis.call("SAVE")
+            app.send(248)
+            app.alert("above", 251)
+
+        with restartable():
+            assert app.members() == 1
+            assert (
+                app.request("POST", "/ticks", app.ticks(252), scopes=["ingest"]).status_code == 503
+            )
+            app.services.rebuilder.step()
+            app.send(252)
+        assert app.fired_prices() == ["252", "252"]

@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
+from unittest import mock
 
 import pytest
 import sqlalchemy as sa
@@ -8,9 +10,10 @@ from alembic.runtime.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests import servers
 from tests.units.strategies import decimals
 from tocsin.errors import Misconfigured
-from tocsin.storage import bulk, schema
+from tocsin.storage import bulk, migrate, schema
 from tocsin.storage.database import Database
 from tocsin.storage.migrate import open_store
 
@@ -51,6 +54,34 @@ def test_a_store_from_a_newer_release_is_left_alone(database):
         tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(Misconfigured, match="newer Tocsin"):
         open_store(database, None, upgrade=True)
+
+
+def test_a_role_that_may_not_make_tables_is_told_so(postgresql, new_database):
+    url = new_database("template0")
+    servers.administer(postgresql, "CREATE ROLE guest LOGIN")
+    servers.administer(postgresql, "ALTER ROLE guest SET search_path = pg_catalog")
+    with (
+        closing(Database(url.replace("tocsin@", "guest@"))) as database,
+        pytest.raises(Misconfigured, match="permission denied"),
+    ):
+        open_store(database, None, upgrade=True)
+
+
+def test_a_store_of_the_first_schema_is_upgraded_whole(database):
+    with mock.patch.object(migrate.command, "upgrade", partial(upgrade_to, "0001")):
+        open_store(database, None, upgrade=True)
+    with database.write() as tx:
+        tx.execute(sa.text("INSERT INTO owners VALUES (7, 'ada', 3, 0)"))
+    with pytest.raises(Misconfigured, match="tocsin migrate"):
+        open_store(database, None, upgrade=False)
+
+    open_store(database, None, upgrade=True)
+    with database.read() as tx:
+        assert tx.execute(sa.select(schema.owners)).one() == (7, "ada", 3, 0, 0)
+
+
+def upgrade_to(revision, config, _head, real=migrate.command.upgrade):
+    real(config, revision)
 
 
 def test_bulk_statements_keep_every_bit_of_a_price_and_of_a_number(database):

@@ -1,7 +1,7 @@
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 from unicodedata import normalize
@@ -20,7 +20,7 @@ from tocsin.prices.files.table import Watch
 from tocsin.prices.replay import Replay
 from tocsin.prices.schemas import FireSchema, NewAlertSchema
 from tocsin.settings import Settings
-from tocsin.text import is_name
+from tocsin.text import NOT_A_NAME, is_name
 from tocsin.wiring import open_services
 
 _TABLE = ("fired_at", "alert_id", "symbol", "condition", "target_price", "crossed_price", "note")
@@ -35,7 +35,7 @@ def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneI
 
 def _symbol(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
     if name is not None and not is_name(name):
-        raise click.BadParameter("It must be 1 to 255 printable characters.")
+        raise click.BadParameter(NOT_A_NAME)
     return name
 
 
@@ -51,7 +51,9 @@ def _symbol(_context: click.Context, _option: click.Parameter, name: str | None)
 @click.option("--symbol", callback=_symbol, help="The symbol of rows and alerts that name none.")
 @click.option("--timezone", "zone", default="UTC", callback=_zone, help="For times with no offset.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates like 03/04/2024.")
+@click.option(
+    "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 03/04/2024."
+)
 @click.option(
     "--batch",
     type=click.IntRange(1, 1_000_000),
@@ -95,7 +97,7 @@ def replay(
     rows = (schema.dump(f) | {"alert_id": engine.given_ids[f.alert_id]} for f in fires)
     output.write(rows, form, list(schema.fields), _TABLE)
     summary = _summary(len(fires), len(listed), engine.outcomes + file.skipped)
-    for line in (*summary, *_doubts(unpriced, file.symbols)):
+    for line in (*summary, *_doubts(unpriced, file)):
         click.echo(line, err=True)
 
 
@@ -138,12 +140,14 @@ def _summary(fires: int, alerts: int, outcomes: Counter[str]) -> Iterator[str]:
         yield f"Rows skipped: {reasons}."
 
 
-def _doubts(unpriced: Collection[str], symbols: Iterable[str]) -> Iterator[str]:
-    """Symbols are kept as written, so a slip in one makes another symbol and no error."""
+def _doubts(unpriced: Collection[str], file: PriceFile) -> Iterator[str]:
+    """What is no error, and may still not be what was meant."""
+    if not file.is_timed:
+        yield "There is no `ts` column, so every tick is timed now, and no cooldown ends by time."
     if unpriced:
         yield f"There were alerts but no prices for {_some(unpriced)}."
     by_look = defaultdict(list)
-    for symbol in symbols:
+    for symbol in file.symbols:
         by_look[normalize("NFKC", symbol).casefold().replace(" ", "").strip(".")].append(symbol)
     if twins := [" and ".join(alike) for alike in by_look.values() if len(alike) > 1]:
         yield f"These look alike, but count as different symbols: {_some(twins)}."

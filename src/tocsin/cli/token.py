@@ -1,7 +1,7 @@
 import click
 
 from tocsin.settings import Settings
-from tocsin.text import is_name
+from tocsin.text import NOT_A_NAME, is_name
 from tocsin.web.tokens import Scope, issue_token
 from tocsin.wiring import secret_key
 
@@ -19,5 +19,5 @@ from tocsin.wiring import secret_key
 def token(user: str, scopes: tuple[str, ...], days: int) -> None:
     """Print a bearer token for USER."""
     if not is_name(user):
-        raise click.BadParameter("It must be 1 to 255 printable characters.", param_hint="USER")
+        raise click.BadParameter(NOT_A_NAME, param_hint="USER")
     click.echo(issue_token(secret_key(Settings.from_environment()), user, scopes, days))

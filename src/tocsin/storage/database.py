@@ -22,6 +22,9 @@ class Database:
         except (sa.exc.ArgumentError, ValueError):
             raise Misconfigured("bad_setting", "It is not a URL.", "TOCSIN_DATABASE_URL") from None
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        if self.is_sqlite and (parsed.host or parsed.database in (None, "", ":memory:")):
+            detail = "SQLite needs a file, as in sqlite:////var/lib/tocsin.db"
+            raise Misconfigured("bad_setting", detail, "TOCSIN_DATABASE_URL")
         self._engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
         # SQLite's own wait for its one writer is a sleep and a retry, which starves threads.
         self._writer: AbstractContextManager[object] = (
@@ -45,6 +48,15 @@ class Database:
                 # SQLite has no row locks, so a writer takes the whole file before it reads.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def blaming_the_setting(self) -> Iterator[None]:
+        """For a first use, when an error means a wrong URL, file or role rather than a bug."""
+        try:
+            yield
+        except sa.exc.DatabaseError as error:
+            detail = f"It can't be used: {str(error.orig).strip().splitlines()[0]}"
+            raise Misconfigured("bad_setting", detail, "TOCSIN_DATABASE_URL") from error
 
     def close(self) -> None:
         self._engine.dispose()

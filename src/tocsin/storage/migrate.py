@@ -28,6 +28,11 @@ class StoreInfo:
 
 def open_store(database: Database, partitions: int | None, *, upgrade: bool) -> StoreInfo:
     """An empty database is always set up. One from an older release is upgraded only if asked."""
+    with database.blaming_the_setting():
+        return _open(database, partitions, upgrade)
+
+
+def _open(database: Database, partitions: int | None, upgrade: bool) -> StoreInfo:
     with database.read() as tx:
         revision = _revision(tx)
     head = _known_revisions()[0]

@@ -1,5 +1,6 @@
 """Redis in the process, standalone or as a cluster, with outages reported as `Unavailable`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -23,6 +24,11 @@ _OUTAGES = (
     exceptions.TryAgainError,
     exceptions.ReadOnlyError,
     exceptions.OutOfMemoryError,
+    exceptions.NoPermissionError,
+)
+# Replies that tell of the server's condition or set-up, and not of a fault in the command.
+_REFUSED_FOR_NOW = re.compile(
+    r"\b(BUSY|MISCONF|NOREPLICAS|READONLY|OOM|DB index is out of range)\b"
 )
 
 
@@ -33,7 +39,9 @@ class Redis:
         """`part` is what this Redis holds, `index` or `queue`, for messages."""
         self._url = url
         self._part = part
-        if url is None or "+cluster" not in url:
+        if url is not None:
+            _check(url, "TOCSIN_REDIS_URL" if part == "index" else "TOCSIN_QUEUE_URL")
+        if url is None or "+cluster://" not in url:
             _ = self.client  # these don't connect yet, and two threads must not each make one
 
     @cached_property
@@ -43,21 +51,16 @@ class Redis:
 
             return fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2)
 
-        scheme, rest = self._url.split("://", 1)
-        kind = redis.RedisCluster if scheme.endswith("+cluster") else redis.Redis
-        try:
-            return kind.from_url(
-                f"{scheme.removesuffix('+cluster')}://{rest}",
-                protocol=2,
-                socket_connect_timeout=2,
-                socket_timeout=10,
-                # One more try mends a connection that died while idle. Every script is written
-                # to be run twice.
-                retry=Retry(NoBackoff(), 1),
-            )
-        except ValueError:
-            setting = "TOCSIN_REDIS_URL" if self._part == "index" else "TOCSIN_QUEUE_URL"
-            raise Misconfigured("bad_setting", "It is not a URL.", setting) from None
+        kind = redis.RedisCluster if "+cluster://" in self._url else redis.Redis
+        return kind.from_url(
+            _plain(self._url),
+            protocol=2,
+            socket_connect_timeout=2,
+            socket_timeout=10,
+            # One more try mends a connection that died while idle. Every script is written to
+            # be run twice.
+            retry=Retry(NoBackoff(), 1),
+        )
 
     def run(self, script: str, keys: Sequence[str], args: Sequence[Argument]) -> Any:
         """Runs `lua/<script>.lua`."""
@@ -108,5 +111,19 @@ class Redis:
     def reporting_outages(self) -> Iterator[None]:
         try:
             yield
-        except _OUTAGES as error:
+        except (*_OUTAGES, exceptions.ResponseError) as error:
+            if not isinstance(error, _OUTAGES) and not _REFUSED_FOR_NOW.search(str(error)):
+                raise
             raise Unavailable(f"{self._part}_unavailable", "Redis is unavailable.") from error
+
+
+def _plain(url: str) -> str:
+    return url.replace("+cluster://", "://", 1)
+
+
+def _check(url: str, setting: str) -> None:
+    try:
+        redis.ConnectionPool.from_url(_plain(url)).make_connection()  # which doesn't connect
+    except (ValueError, TypeError, exceptions.RedisError):
+        detail = "It is not a URL, or has an option that is unknown."
+        raise Misconfigured("bad_setting", detail, setting) from None

@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 from flask import current_app, g, request
 
 from tocsin.errors import Forbidden, Invalid, Unauthenticated
-from tocsin.text import is_name
+from tocsin.text import NOT_A_NAME, is_name
 from tocsin.web.tokens import Scope
 from tocsin.wiring import Services
 
@@ -56,7 +56,7 @@ def name_in_header(header: str) -> str | None:
     # WSGI hands a header's bytes over as Latin-1.
     value = raw.encode("latin-1", "replace").decode("utf-8", "surrogateescape")
     if not is_name(value):
-        raise Invalid("invalid_field", "It must be 1 to 255 printable characters.", header)
+        raise Invalid("invalid_field", NOT_A_NAME, header)
     return value
 
 

@@ -5,10 +5,8 @@ Mail scanners follow every link, so GET only shows a page and POST acts.
 
 from contextlib import suppress
 from http import HTTPStatus
-from urllib.parse import urlencode
 
-from flask import Blueprint, Response, redirect, render_template, request
-from flask.typing import ResponseReturnValue
+from flask import Blueprint, Response, render_template, request
 
 from tocsin.delivery.links import Link, Purpose
 from tocsin.delivery.records import Suppression
@@ -55,17 +53,15 @@ def unsubscribe(token: str) -> str:
 
 
 @blueprint.route("/manage/<token>", methods=["GET", "POST"])
-def manage(token: str) -> ResponseReturnValue:
+def manage(token: str) -> str:
     link = services().links.read(Purpose.MANAGE, token)
     user_id, channel = services().consent.holder(link)
-    cursor = request.args.get("cursor") or None
-    page = services().alerts.search(user_id, None, None, PageRequest(cursor=cursor))
     if request.method == "POST":
         alert_id = number_of(request.form.get("alert_id", ""))
         with suppress(NotFound):  # a second click on Delete
             _act(link, request.form.get("action", ""), alert_id, {"pause", "resume", "delete"})
-        # Relative, so that it holds behind any proxy.
-        return redirect(f"{token}?{urlencode({'cursor': cursor or ''})}", HTTPStatus.SEE_OTHER)
+    wanted = PageRequest(cursor=request.args.get("cursor") or None)
+    page = services().alerts.search(user_id, None, None, wanted)
     return render_template("manage.html", channel=channel, page=page, **_mail_state(link))
 
 

@@ -13,7 +13,7 @@ import jwt
 from tocsin import times
 from tocsin.errors import Unauthenticated, Unavailable
 from tocsin.settings import Settings
-from tocsin.text import is_name
+from tocsin.text import NOT_A_NAME, is_name
 
 _OWN_NAME = "tocsin"  # issuer and audience alike
 _OWN_ALGORITHM = "HS256"
@@ -71,7 +71,7 @@ class TokenChecker:
         except (jwt.PyJWTError, RecursionError):
             raise Unauthenticated("invalid_token", "The token is not valid here.") from None
         if not is_name(claims["sub"]):
-            raise Unauthenticated("invalid_token", "Its sub must be 1 to 255 printable characters.")
+            raise Unauthenticated("invalid_token", f"Its sub is not a user's id. {NOT_A_NAME}")
         granted = _scopes_in(claims)
         return Caller(claims["sub"], frozenset(s for s in Scope if prefix + s in granted))
 

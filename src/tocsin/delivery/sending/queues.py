@@ -16,6 +16,7 @@ from tocsin.errors import Unavailable
 from tocsin.storage.redis import Redis
 
 log = logging.getLogger(__name__)
+logging.getLogger("rq.worker").setLevel(logging.WARNING)  # RQ turns on three lines a task
 
 TASKS_PER_QUEUE = 8
 _FAILED_TASK_TTL_SEC = 3600
@@ -100,7 +101,6 @@ class Worker:
             connection=self._redis.client,
             serializer=JSONSerializer,
             worker_ttl=_WORKER_TTL_SEC,
-            prepare_for_work=False,
         )
         worker.register_birth()
         return worker

@@ -7,6 +7,7 @@ worker never waits for an answer, and it is each delivery's lease that makes up 
 import asyncio
 import logging
 import threading
+from asyncio import sleep
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -118,7 +119,7 @@ class Sender:
         booking = self._loop.run_in_executor(
             self._store_threads, self._guards.book_turn, kind, rate
         )
-        await asyncio.sleep(await booking)
+        await sleep(await booking)
 
     def _mark_all_sent(self, claims: list[Claim]) -> list[None]:
         with suppress(Unavailable):  # the rows are written next, which is what counts

@@ -124,7 +124,7 @@ def begin(tx: Transaction, held: Collection[Held], until: int) -> set[tuple[int,
             unknown_outcomes=deliveries.c.unknown_outcomes + was_cut_off,
         )
     )
-    return set(tx.execute(begun.returning(*_LEASED)).tuples())
+    return set(tx.execute(begun.returning(*_LEASED)))
 
 
 def settle(tx: Transaction, ends: Iterable[tuple[Held, Settlement]]) -> None:

@@ -7,6 +7,7 @@ from tocsin.errors import Invalid
 from tocsin.prices.files.notation import NumberColumn
 from tocsin.prices.files.table import Row, Table, spellings
 from tocsin.prices.schemas import NewAlertSchema
+from tocsin.text import NOT_A_NAME, is_name
 
 _NUMBERS = ("target_price", "retrace_pct", "cooldown_sec")
 _WORDS = ("condition", "type", "asset_type", "fire_if_met")
@@ -22,13 +23,15 @@ def read_alerts(path: Path, decimal: str | None) -> list[ListedAlert]:
     """An alert with no `id` gets its number in the file, from 1."""
     schema = NewAlertSchema()
     columns = spellings("id", *schema.fields, alertid="id", ticker="symbol", target="target_price")
-    table = Table(path, str(path), "condition", columns)
+    table = Table(path, str(path), "condition", columns, is_strict=True)
     rows = list(table.rows())
     numbers = _survey(table, rows, decimal)
 
     alerts: dict[str, ListedAlert] = {}
     for count, (line, row) in enumerate(rows, 1):
         alert_id = str(row.pop("id", count))
+        if not is_name(alert_id):
+            raise table.fault(f"id: {NOT_A_NAME}", line)
         if alert_id in alerts:
             raise table.fault(f"The id {alert_id!r} is used twice.", line)
         try:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
-from unicodedata import normalize
 
 from dateutil import parser as dateparser
 from dateutil.tz import tzoffset
@@ -14,14 +13,20 @@ from dateutil.tz import tzoffset
 from tocsin.errors import Invalid
 from tocsin.times import from_datetime, is_epoch_number
 
-_DECORATION = re.compile(r"[\s'’$€£¥₹%]")  # noqa: RUF001
+_SIGNS = re.compile(r"[$€£¥₹%]\s*|\s(?=[$€£¥₹%])")
+_GROUP_MARK = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
+_FULL_WIDTH = {ord(c) + 0xFEE0: c for c in "0123456789.,+-$%"} | {0x2212: "-"}
 _NUMBER_FORMS = {
     ".": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
     ",": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
 _TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})(?!\d)")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_TWO_DIGITS_EACH = re.compile(r"\d\d-\d\d-\d\d(?!\d)")
+# As epoch numbers these would be in the 1970s or centuries ahead.
+_COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{4}|\d{6})?")
+# JavaScript writes GMT+0200, which dateutil would read as POSIX does: two hours behind.
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$")
 
 
 @dataclass
@@ -83,32 +88,34 @@ class NumberColumn(_Column):
 @lru_cache(256)  # a price file repeats itself
 def _readings(value: str) -> dict[str, str]:
     """The plain number that `value` is, for each decimal mark with which it is one."""
-    text = _DECORATION.sub("", normalize("NFKC", value)).replace("\N{MINUS SIGN}", "-")
+    text = _GROUP_MARK.sub("", _SIGNS.sub("", value.strip().translate(_FULL_WIDTH)))
     marks = (mark for mark, form in _NUMBER_FORMS.items() if form.fullmatch(text))
     return {mark: text.translate(_TO_PLAIN[mark]) for mark in marks}
 
 
 @dataclass
 class TimeColumn(_Column):
-    """`chosen` is `dmy` or `mdy`, for dates that have day and month as numbers before the year."""
+    """`chosen` is `dmy`, `mdy` or `ymd`, for dates in numbers that don't start with a full year."""
 
     zone: tzinfo = UTC
 
     def observe(self, value: object, line: int) -> None:
-        if isinstance(value, str) and (parts := _DAY_AND_MONTH.match(value)):
+        if isinstance(value, str) and _TWO_DIGITS_EACH.match(value):
+            self._note(["dmy", "mdy", "ymd"], line, value)
+        elif isinstance(value, str) and (parts := _DAY_AND_MONTH.match(value)):
             first, second = int(parts[1]), int(parts[2])
             if first != second:
                 months = {"dmy": second, "mdy": first}
                 self._note([order for order, month in months.items() if month <= 12], line, value)
 
     def settle(self) -> None:
-        self._settle(None, "Give the order: --date-order dmy or --date-order mdy")
+        self._settle(None, "Give the order: --date-order dmy, mdy or ymd")
 
     def plain(self, value: object) -> object:
         """The value as the API would take it."""
-        if not isinstance(value, str) or (
-            is_epoch_number(value) and not _COMPACT_DATE.fullmatch(value)
-        ):
+        if isinstance(value, str | int) and (compact := _COMPACT.fullmatch(str(value))):
+            value = "T".join(filter(None, compact.groups()))
+        elif not isinstance(value, str) or is_epoch_number(value):
             return value
         try:
             moment = datetime.fromisoformat(value)
@@ -117,11 +124,13 @@ class TimeColumn(_Column):
         return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 
     def _spelt_out(self, text: str) -> datetime:
-        day_first = self.chosen == "dmy" and _DAY_AND_MONTH.match(text) is not None
+        order = self.chosen if _DAY_AND_MONTH.match(text) else None
+        info = dateparser.parserinfo(dayfirst=order == "dmy", yearfirst=order == "ymd")
+        readable = _NAMED_OFFSET.sub(r" \1", text[:100])
         with suppress(ValueError, OverflowError):
             # dateutil fills what is missing from a default. With two defaults, that shows.
             one, other = (
-                dateparser.parse(text[:100], default=default, dayfirst=day_first, tzinfos=_offset)
+                dateparser.parse(readable, info, default=default, tzinfos=_offset)
                 for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
             )
             if one == other:

@@ -41,7 +41,7 @@ class PriceFile:
         self._times = TimeColumn(hints.date_order, zone=hints.zone)
         self.symbols: dict[str, None] = {}  # in order of appearance
         self.skipped: Counter[str] = Counter()
-        self._is_timed = False
+        self.is_timed = False
         self._survey(watch)
 
     def ticks(self, arrived_at: int, watch: Watch | None = None) -> Iterator[Tick]:
@@ -72,7 +72,7 @@ class PriceFile:
                 raise self._table.fault("It holds bars, and Tocsin reads one price a row.", line)
             self._prices.observe(row.get("price"), line)
             self._times.observe(row.get("ts"), line)
-            self._is_timed = self._is_timed or "ts" in row
+            self.is_timed = self.is_timed or "ts" in row
             if is_name(row.get("symbol")):
                 self.symbols[row["symbol"]] = None
         try:
@@ -94,7 +94,7 @@ class PriceFile:
     def _time_of(self, row: Row) -> object:
         if "ts" in row:
             return self._times.plain(row["ts"])
-        if self._is_timed:
+        if self.is_timed:
             # Timed now, it would make every later row look stale.
             raise Invalid("invalid_time", "The row has no time, though others have.")
         return None
@@ -111,7 +111,7 @@ def _reason_to_skip(row: Row) -> str | None:
 
 
 class _Course:
-    """Notices a file that is sorted the wrong way, of which all but a row would be dropped."""
+    """Notices a file that is sorted the wrong way, of which nearly all would be dropped."""
 
     def __init__(self) -> None:
         self.ticks = self._forwards = self._backwards = 0
@@ -126,4 +126,4 @@ class _Course:
 
     @property
     def runs_backwards(self) -> bool:
-        return self._backwards > 1 and self._forwards == 0
+        return self._backwards > 2 * self._forwards

@@ -31,6 +31,7 @@ class Table:
     label: str  # what messages call it
     needs: str  # the column by which the header is recognised
     aliases: Mapping[str, str]
+    is_strict: bool = False  # whether every value must count
     separator: str | None = None  # found by the first read. JSON Lines has none.
 
     def rows(self, watch: Watch | None = None) -> Iterator[tuple[int, Row]]:
@@ -57,7 +58,9 @@ class Table:
                 with io.TextIOWrapper(data, "utf-8-sig", newline="") as text:
                     yield self._bounded(text)
         except UnicodeDecodeError:
-            raise self.fault("It is not UTF-8 text. Save it as UTF-8.") from None
+            raise self.fault(
+                "It is not UTF-8 text. Save it as UTF-8, or name it .gz if it is gzipped."
+            ) from None
         except (OSError, EOFError, zlib.error) as error:
             raise self.fault(f"It can't be read: {error}") from None
 
@@ -89,6 +92,10 @@ class Table:
         try:
             for cells in reader:
                 line = above + reader.line_num
+                if self.is_strict and any(
+                    c.strip() for n, c in zip(names, cells, strict=False) if not n
+                ):
+                    raise self.fault("It has a value in a column with no heading.", line)
                 if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
                     cause = f"It has more cells than the header. Is a {self.separator!r} unquoted?"
                     raise self.fault(cause, line)

@@ -8,13 +8,12 @@ import numpy as np
 
 from tocsin.prices import ids
 from tocsin.prices.index import layout
-from tocsin.prices.index.partition import Index, Partition, new_token
+from tocsin.prices.index.partition import Call, Index, Partition, Refused, new_token
 from tocsin.prices.records import Placement, Quote
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.redis import Argument
 
 _SLOTS_PER_WIPE = 300
-_MARK_FIELDS = ("state", "generation", "entries")
 
 
 class Mark(NamedTuple):
@@ -27,15 +26,19 @@ class Mark(NamedTuple):
 
 
 def read_marks(index: Index) -> list[Mark | None]:
-    return [_mark(*fields) for fields in index.ask_each("HMGET", "mark", *_MARK_FIELDS)]
+    found, _ = index.run_each("mark", "mark", {p.number: Call() for p in index.partitions})
+    return [_mark(*found[p.number]) if p.number in found else None for p in index.partitions]
 
 
 def read_mark(partition: Partition) -> Mark | None:
-    return _mark(*partition.redis.call("HMGET", partition.key("mark"), *_MARK_FIELDS))
+    try:
+        return _mark(*partition.run("mark", "mark"))
+    except Refused:
+        return None
 
 
-def _mark(state: bytes | None, generation: bytes, entries: bytes) -> Mark | None:
-    return None if state is None else Mark(state == b"open", Cursor(int(generation), int(entries)))
+def _mark(state: bytes, generation: bytes, entries: bytes) -> Mark:
+    return Mark(state == b"open", Cursor(int(generation), int(entries)))
 
 
 class Build:

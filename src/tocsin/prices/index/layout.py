@@ -18,7 +18,7 @@ VERSION = 1
 
 # What a partition holds beside its symbols' sets. `lease` belongs to a rebuild, and outlives it.
 KEYS = {
-    "mark": "hash: generation, state, entries written, horizon of `seen`",
+    "mark": "hash: generation, state, server, entries written, horizon of `seen`",
     "names": "hash: symbol to slot",
     "settings": "hash: slot to tick settings",
     "quotes": "string: a QUOTE for each slot",

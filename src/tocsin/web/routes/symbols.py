@@ -10,7 +10,7 @@ from tocsin.prices.records import Symbol
 from tocsin.prices.schemas import NamedSymbolEditSchema, SymbolEditSchema, SymbolSchema
 from tocsin.prices.store.symbols import SymbolFilter
 from tocsin.storage.paging import Page
-from tocsin.text import MAX_NAME_LENGTH, is_name
+from tocsin.text import MAX_NAME_LENGTH, NOT_A_NAME, is_name
 from tocsin.web.blueprint import (
     PageQuery,
     api_blueprint,
@@ -37,7 +37,7 @@ class SymbolQuery(PageQuery):
 
 def _checked(symbol: str) -> str:
     if not is_name(symbol):
-        raise Invalid("invalid_symbol", "It must be 1 to 255 printable characters.", "symbol")
+        raise Invalid("invalid_symbol", NOT_A_NAME, "symbol")
     return symbol
 
 

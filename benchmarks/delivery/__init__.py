@@ -1,0 +1,1 @@
+"""From tick to webhook: the latency, and how fast a backlog drains."""

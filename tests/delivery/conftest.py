@@ -1,0 +1,49 @@
+from contextlib import ExitStack
+from dataclasses import replace
+from ipaddress import ip_network
+
+import pytest
+from moto.server import ThreadedMotoServer
+
+from tests.delivery.providers import Aws, smtp_server, webhook_receiver
+from tests.harness import Harness
+from tests.servers import HOST
+
+
+@pytest.fixture
+def settings(settings):
+    allowed = (ip_network(HOST),)
+    return replace(settings, public_url="https://alerts.example.com", webhook_allow=allowed)
+
+
+@pytest.fixture
+def app_with(settings):
+    """Opens a Tocsin with further settings."""
+    with ExitStack() as stack:
+        yield lambda **more: stack.enter_context(Harness(replace(settings, **more)))
+
+
+@pytest.fixture
+def receiver():
+    with webhook_receiver() as running:
+        yield running
+
+
+@pytest.fixture
+def postmaster():
+    with smtp_server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def moto_url():
+    server = ThreadedMotoServer(HOST, 0, verbose=False)
+    server.start()
+    yield f"http://{HOST}:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def aws(moto_url, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_url)
+    return Aws()

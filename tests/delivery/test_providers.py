@@ -1,0 +1,208 @@
+"""How each provider's failures are taken, and that sending keeps to its rate."""
+
+from unittest import mock
+
+import pytest
+import sqlalchemy as sa
+from aiosmtpd.smtp import AuthResult
+from botocore.stub import ANY, Stubber
+
+from tests.delivery.providers import smtp_server
+from tests.harness import on
+from tests.servers import HOST, free_port
+from tocsin.delivery.records import Kind, Platform, Priority
+from tocsin.delivery.sending import sender
+from tocsin.delivery.sending.guards import Guards
+from tocsin.post import open_post
+from tocsin.storage.schema import deliveries
+from tocsin.times import DAY, MINUTE
+
+EMBEDDED = on("embedded")
+STATE = ("status", "last_error", "unknown_outcomes")
+
+
+@pytest.fixture
+def ses_app(app_with):
+    app = app_with(email_url="ses://", email_from="alerts@example.com", email_rate=1000)
+    app.email()
+    app.fire()
+    return app
+
+
+@EMBEDDED
+@pytest.mark.parametrize(
+    ("code", "http_status", "status", "unknown"),
+    [
+        ("TooManyRequestsException", 429, "queued", 0),
+        ("ThrottlingException", 400, "queued", 0),
+        ("SendingPausedException", 400, "queued", 0),
+        ("ServiceUnavailable", 503, "queued", 0),
+        ("InternalFailure", 500, "queued", 1),
+        ("MessageRejected", 400, "failed", 0),
+    ],
+)
+def test_errors_of_ses(ses_app, code, http_status, status, unknown):
+    with Stubber(ses_app.post.transports[Kind.EMAIL].client) as stub:
+        stub.add_client_error("send_email", code, http_status_code=http_status)
+        stub.add_response("send_email", {})
+        ses_app.deliver()
+        assert ses_app.deliveries(*STATE) == [(status, code, unknown)]
+        ses_app.deliver(after=DAY)
+    assert ses_app.deliveries("status") == ["failed" if status == "failed" else "sent"]
+
+
+@EMBEDDED
+def test_a_dropped_connection_is_one_request_and_an_event_settles_it(
+    ses_app, receiver, monkeypatch
+):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", receiver.url)
+    receiver.replies.append(lambda _handler: None)
+    ses_app.deliver()
+    assert ses_app.deliveries(*STATE) == [("queued", "no_answer", 1)]
+
+    (request,) = receiver.calls
+    tags = {tag["Name"]: [tag["Value"]] for tag in request.event["EmailTags"]}
+    event = {"eventType": "Send", "mail": {"tags": tags}}
+    ses_app.call("POST", "/ses-events", event, scopes=["admin"])
+    ses_app.deliver(after=DAY)
+    assert (len(receiver.calls), ses_app.deliveries("status")) == (1, ["sent"])
+
+
+@EMBEDDED
+def test_an_aws_that_cannot_be_reached_is_no_unknown_outcome(ses_app):
+    ses_app.deliver()
+    assert ses_app.deliveries(*STATE) == [("queued", "cannot_connect", 0)]
+
+
+@EMBEDDED
+@pytest.mark.parametrize(
+    ("reply", "status", "channel"),
+    [
+        ("451 4.7.1 Greylisted", "sent", "active"),
+        ("550 5.1.1 No such user", "failed", "suppressed"),
+        ("550 5.7.1 Relaying denied", "failed", "active"),
+    ],
+)
+def test_refusals_of_an_smtp_server(app_with, postmaster, reply, status, channel):
+    app = app_with(email_url=postmaster.url)
+    postmaster.refusals.append(reply)
+    app.email()
+    app.fire()
+    app.deliver()
+    assert app.deliveries("last_error") == [f"SMTP {reply[:3]}"]
+    app.deliver(after=MINUTE)
+    assert (app.deliveries("status"), app.items("/channels")[0]["status"]) == ([status], channel)
+
+
+@EMBEDDED
+def test_an_smtp_server_that_is_down(app_with):
+    app = app_with(email_url=f"smtp://{HOST}:{free_port()}")
+    app.email()
+    app.fire()
+    app.deliver()
+    assert app.deliveries(*STATE) == [("queued", "cannot_connect", 0)]
+
+
+@EMBEDDED
+def test_a_password_is_not_sent_to_an_smtp_server_with_no_tls(app_with):
+    login = mock.Mock(return_value=AuthResult(success=True))
+    with smtp_server(authenticator=login, auth_require_tls=False) as postmaster:
+        app = app_with(email_url=postmaster.url.replace("//", "//me:secret@"))
+        app.email()
+        app.fire()
+        app.deliver()
+    login.assert_not_called()
+    assert app.deliveries(*STATE) == [("queued", "cannot_connect", 0)]
+
+
+@EMBEDDED
+def test_a_disabled_device_is_stopped_until_it_is_registered_again(app_with, aws):
+    app = app_with(apns_arn=aws.application("APNS_SANDBOX"))
+    app.channel("push", "c0ffee", platform="apns")
+    client = app.post.transports[Kind.PUSH].clients[Platform.APNS]
+    with Stubber(client) as stub:
+        stub.add_response("create_platform_endpoint", {"EndpointArn": "arn"})
+        stub.add_client_error("publish", "EndpointDisabled")
+        stub.add_response("delete_endpoint", {}, {"EndpointArn": "arn"})
+        app.fire()
+        app.deliver()
+        stub.assert_no_pending_responses()
+    assert app.items("/channels")[0]["status"] == "suppressed"
+
+    app.channel("push", "C0FFEE", platform="apns")
+    for _ in range(2):
+        app.fire()
+        app.deliver()
+    assert sorted(app.deliveries("status")) == ["failed", "sent", "sent"]
+    assert ["APNS_SANDBOX" in push for _, push in aws.pushes()] == [True, True]
+
+
+@EMBEDDED
+def test_a_fifo_topic_gets_every_fire_with_its_id_to_deduplicate_on(app_with):
+    arn = "arn:aws:sns:us-east-1:123456789012:fires.fifo"
+    app = app_with(topic_arn=arn)
+    alert = app.fire()
+    app.call("DELETE", f"/alerts/{alert['alert_id']}")
+    expected = {
+        "TopicArn": arn,
+        "Message": ANY,
+        "MessageAttributes": {"type": {"DataType": "String", "StringValue": "alert.fired"}},
+        "MessageGroupId": alert["alert_id"],
+        "MessageDeduplicationId": app.fires()[0]["fire_id"],
+    }
+    with Stubber(app.post.transports[Kind.TOPIC].client) as stub:
+        stub.add_client_error("publish", "Throttled", expected_params=expected)
+        stub.add_response("publish", {}, expected)
+        app.deliver()
+        app.deliver(after=MINUTE)
+        stub.assert_no_pending_responses()
+    assert (app.items("/deliveries"), app.services.deliveries.failed(None, 1)) == ([], [])
+
+
+@EMBEDDED
+def test_ses_is_asked_for_its_rate(app_with):
+    ses = app_with(email_url="ses://").post.transports[Kind.EMAIL]
+    with Stubber(ses.client) as stub:
+        stub.add_response("get_account", {"SendQuota": {"MaxSendRate": 1.0}})
+        assert [ses.rate_per_sec(), ses.rate_per_sec()] == [1, 1]
+
+
+@on("servers")
+def test_workers_take_turns_at_the_providers_rate(app_with, postmaster):
+    """At one mail in 1,000 s, the waits are plain however slowly this test runs."""
+    app = app_with(email_url=postmaster.url, email_rate=0.001)
+    for user in "abcd":
+        app.email(f"{user}@example.com", user=user)
+        app.fire(user=user)
+        app.post.dispatcher.step()
+    with mock.patch.object(sender, "sleep") as sleep, open_post(app.services) as peer:
+        for post in (app.post, peer, app.post, peer):
+            post.workers[Kind.EMAIL].step(wait_sec=None)
+    app.work()
+    assert [round(call.args[0] / 1000) for call in sleep.call_args_list] == [0, 1, 2, 3]
+    assert len(postmaster.mails) == 4
+    assert Guards(app.post.redis).book_turn(Kind.SMS, 0.001) == 0
+
+
+@on("embedded", "servers")
+def test_a_confirmation_and_a_fire_go_ahead_of_a_backlog(app_with, postmaster):
+    app = app_with(email_url=postmaster.url, email_rate=0.001)
+    for number in range(12):
+        app.email(f"{number}@example.com", user=str(number))
+        app.fire(user=str(number))
+    with app.services.database.write() as tx:
+        tx.execute(sa.update(deliveries).values(priority=Priority.BULK))
+    while app.post.dispatcher.step():
+        pass
+    app.email("fire@example.com")
+    app.fire()
+    app.channel("email", "confirmation@example.com")
+    app.post.dispatcher.step()
+
+    with mock.patch.object(sender, "sleep"):
+        for _ in range(2):
+            app.post.workers[Kind.EMAIL].step(wait_sec=None)
+            app.post.sender.drain()
+        app.deliver()
+    first = [mail.to for mail in postmaster.mails[:2]]
+    assert (first, len(postmaster.mails)) == (["confirmation@example.com", "fire@example.com"], 14)

@@ -1,0 +1,23 @@
+"""A mail, as its reader's program sees it."""
+
+import email.policy
+import re
+from urllib.parse import urlsplit
+
+
+class Mail:
+    def __init__(self, raw):
+        self.raw = raw
+        self.message = email.message_from_bytes(raw, policy=email.policy.default)
+        assert not [defect for part in self.message.walk() for defect in part.defects]
+        self.to, self.subject = self.message["To"], self.message["Subject"]
+        self.text, self.html = (self._body(kind) for kind in ("plain", "html"))
+
+    def _body(self, kind):
+        return self.message.get_body([kind]).get_content().replace("\r\n", "\n")
+
+    def link(self, purpose):
+        """The path of that link."""
+        (url,) = re.findall(rf"^http\S+/{purpose}/\S+$", self.text, re.MULTILINE)
+        assert f'href="{url}"' in self.html
+        return urlsplit(url).path
