@@ -1,5 +1,6 @@
 """The background roles. Any number of each may run at once."""
 
+import gc
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -26,5 +27,6 @@ def running(services: Services, names: Collection[str]) -> Iterator[None]:
             roles.append(Role("dispatcher", post.dispatcher.step, idle_sec=0.1))
             # A worker does its waiting on the queue.
             roles += [Role("sender", worker.step, idle_sec=0) for worker in post.workers.values()]
+        gc.freeze()  # or each full collection would walk all that has been imported
         stack.enter_context(loops.running(role for role in roles if role.name in names))
         yield

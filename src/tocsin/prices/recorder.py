@@ -76,8 +76,7 @@ class Recorder:
             taken = {p: entries for p in locked if (entries := self._take(p, locked[p], share))}
             moved = {partition: entries[-1].cursor for partition, entries in taken.items()}
             fires = self._store(tx, taken) if taken else []
-            if moved:
-                cursors.save(tx, moved)
+            cursors.save(tx, moved)
 
         if fires:
             for listener in self.listeners:

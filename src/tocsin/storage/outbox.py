@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from tocsin.storage import bulk
+from tocsin.storage import bulk, given
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import cursors, outbox
@@ -21,6 +21,11 @@ FIRST_DELAY = 1 * SECOND
 RETRY_DELAY = 2 * SECOND
 
 _KEY = list(outbox.primary_key)
+_WITH_CURSORS = (
+    sa.select(outbox, cursors.c.generation, cursors.c.entry)
+    .join(cursors, cursors.c.partition == outbox.c.partition)
+    .where(given.among(*_KEY))
+)
 
 
 class Key(NamedTuple):
@@ -60,17 +65,12 @@ def add(tx: Transaction, messages: Collection[Message], now: int) -> None:
 
 def read(tx: Transaction, keys: Iterable[Key]) -> list[Owed]:
     """Those of `keys` that are still owed. One statement, so rows and cursors are of one moment."""
-    query = (
-        sa.select(outbox, cursors.c.generation, cursors.c.entry)
-        .join(cursors, cursors.c.partition == outbox.c.partition)
-        .where(bulk.among(tx, _KEY, keys))
-    )
     return [
         Owed(
             Message(Key(row.subject_id, row.topic, row.version), row.partition, row.payload),
             Cursor(row.generation, row.entry),
         )
-        for row in tx.execute(query)
+        for row in tx.execute(_WITH_CURSORS, {"rows": keys})
     ]
 
 
@@ -78,8 +78,7 @@ def claim_due(tx: Transaction, now: int, limit: int) -> list[Key]:
     """Takes overdue messages and puts off their next turn, so that relays share the work."""
     due = sa.select(*_KEY).where(outbox.c.due_at <= now).order_by(outbox.c.due_at).limit(limit)
     keys = [Key(*row) for row in tx.execute(due.with_for_update(skip_locked=True))]
-    if keys:
-        bulk.update(tx, [*_KEY, outbox.c.due_at], ((*key, now + RETRY_DELAY) for key in keys))
+    bulk.update(tx, [*_KEY, outbox.c.due_at], ((*key, now + RETRY_DELAY) for key in keys))
     return keys
 
 
@@ -96,5 +95,4 @@ def about(tx: Transaction, subject_id: int) -> list[Key]:
 
 
 def delete(tx: Transaction, keys: Collection[Key]) -> None:
-    if keys:
-        tx.execute(sa.delete(outbox).where(bulk.among(tx, _KEY, keys)))
+    bulk.delete(tx, outbox, keys)

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 
-from tocsin.delivery.records import Delivery, DeliveryKey, Kind, Lane, Priority
+from tocsin.delivery.records import DeliveryKey, Kind, Lane, Priority
 from tocsin.delivery.sending import merging
 from tocsin.delivery.sending.queues import Queues
 from tocsin.delivery.sending.timing import LEASE
@@ -38,13 +38,10 @@ class Dispatcher:
     def _prompt(self, lane: Lane) -> bool:
         size, lease, now = self._task_size(lane.kind), secrets.token_hex(8), self._clock()
         with self._database.write() as tx:
-            due = leases.lock_due(tx, lane, now, size)
+            keys = due = leases.lock_due(tx, lane, now, size)
             if lane.kind.reaches_a_person and lane.priority != Priority.AWAITED:
                 keys = _merge(tx, lane, _outside_quiet_hours(tx, due, now), now)
-            else:
-                keys = [delivery.key for delivery in due]
-            if keys:
-                leases.grant(tx, keys, lease, now + LEASE)
+            leases.grant(tx, keys, lease, now + LEASE)
         # Dying here, or losing the task, costs only the time until the lease ends.
         if keys:
             self._queues.put(lane, lease, keys)
@@ -56,18 +53,18 @@ class Dispatcher:
         return min(fitting, DELIVERIES_PER_TASK)
 
 
-def _outside_quiet_hours(tx: Transaction, due: list[Delivery], now: int) -> list[Delivery]:
+def _outside_quiet_hours(tx: Transaction, due: list[DeliveryKey], now: int) -> list[DeliveryKey]:
     """Puts off the others until their owners' quiet hours end."""
-    chosen = preferences.of_owners(tx, {delivery.key.owner_id for delivery in due})
-    quiet = {d.key: until for d in due if (until := chosen[d.key.owner_id].quiet_until(now))}
+    chosen = preferences.of_owners(tx, {key.owner_id for key in due})
+    quiet = {key: until for key in due if (until := chosen[key.owner_id].quiet_until(now))}
     leases.defer(tx, quiet)
-    return [delivery for delivery in due if delivery.key not in quiet]
+    return [key for key in due if key not in quiet]
 
 
-def _merge(tx: Transaction, lane: Lane, due: list[Delivery], now: int) -> list[DeliveryKey]:
+def _merge(tx: Transaction, lane: Lane, due: list[DeliveryKey], now: int) -> list[DeliveryKey]:
     if not due:
         return []
-    plan = merging.plan(due + leases.lock_due_beside(tx, lane, now, due, _MERGED_PER_STEP))
+    plan = merging.plan(leases.lock_with_companions(tx, lane, now, due, _MERGED_PER_STEP))
     leases.rewrite(tx, plan.grown)
     leases.delete(tx, plan.absorbed)
     return plan.kept

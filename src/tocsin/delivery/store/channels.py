@@ -1,13 +1,13 @@
 """Channels in SQL. One is read together with any suppression of its address."""
 
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import sqlalchemy as sa
 
 from tocsin.delivery.records import Channel, ChannelStatus, Kind, Platform, Suppression
-from tocsin.storage import bulk, locks, owners, paging, schema
+from tocsin.storage import bulk, given, locks, owners, paging, schema
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import channels, suppressions
 
@@ -16,18 +16,23 @@ _ADDRESS_SUPPRESSION = (
     .where(suppressions.c.address_key == channels.c.address_key)
     .scalar_subquery()
 )
-_ALL = sa.select(channels, _ADDRESS_SUPPRESSION.label("suppression"))
+_PLAIN = [f.name for f in fields(Channel) if f.name not in ("kind", "platform", "suppression")]
+_ALL = sa.select(
+    *channels.c[*_PLAIN, "kind", "platform"],
+    sa.case((channels.c.is_gone, Suppression.GONE), else_=_ADDRESS_SUPPRESSION),
+)
+_WITH_IDS = _ALL.where(given.among(*channels.primary_key))
+_OF_OWNERS = _ALL.where(given.among(channels.c.owner_id))
 
 
 def _from_row(row: sa.Row[*tuple[Any, ...]]) -> Channel:
-    cells = row._asdict()
-    reason = Suppression.GONE if cells.pop("is_gone") else row.suppression
-    cells |= {
-        "kind": Kind(row.kind),
-        "platform": row.platform and Platform(row.platform),
-        "suppression": reason and Suppression(reason),
-    }
-    return Channel(**cells)
+    *_, kind, platform, reason = row
+    return Channel(
+        kind=Kind(kind),
+        platform=platform and Platform(platform),
+        suppression=reason and Suppression(reason),
+        **dict(zip(_PLAIN, row, strict=False)),
+    )
 
 
 def _has_id(owner_id: int | sa.ScalarSelect[int], channel_id: int) -> sa.ColumnElement[bool]:
@@ -41,13 +46,12 @@ def get(tx: Transaction, owner_id: int | sa.ScalarSelect[int], channel_id: int) 
 
 def with_ids(tx: Transaction, keys: Collection[tuple[int, int]]) -> dict[int, Channel]:
     """`keys` are pairs of owner and channel."""
-    rows = tx.execute(_ALL.where(bulk.among(tx, list(channels.primary_key), keys)))
-    return {row.channel_id: _from_row(row) for row in rows}
+    rows = tx.execute(_WITH_IDS, {"rows": keys})
+    return {channel.channel_id: channel for channel in map(_from_row, rows)}
 
 
 def of_owners(tx: Transaction, owner_ids: Collection[int]) -> list[Channel]:
-    wanted = bulk.among(tx, [channels.c.owner_id], ([owner_id] for owner_id in owner_ids))
-    return [_from_row(row) for row in tx.execute(_ALL.where(wanted))]
+    return [_from_row(row) for row in tx.execute(_OF_OWNERS, {"rows": zip(owner_ids)})]
 
 
 def active_ids(tx: Transaction, user_id: str) -> set[int] | None:

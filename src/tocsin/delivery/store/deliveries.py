@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from tocsin.delivery.records import Delivery, DeliveryKey, Event, Kind, Lane, Priority, Status
-from tocsin.storage import bulk, owners, paging
+from tocsin.storage import bulk, given, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import DELIVERY_HAS_FAILED, deliveries
 
@@ -51,8 +51,7 @@ def insert(tx: Transaction, new: Collection[Delivery]) -> None:
         (*d.key, *d.lane, d.channel_id, events_text(d.events), d.created_at, d.due_at, d.status)
         for d in new
     )
-    if new:
-        bulk.insert(tx, [*KEY, *deliveries.c[*_NEW]], rows)
+    bulk.insert(tx, [*KEY, *deliveries.c[*_NEW]], rows)
 
 
 def search(
@@ -83,7 +82,9 @@ def retry(
 ) -> int:
     """Queues failed ones again: those with these keys, or all."""
     again = sa.update(deliveries).where(_failed(kind)).values(status=Status.QUEUED, due_at=now)
-    return tx.execute(again if keys is None else again.where(bulk.among(tx, KEY, keys))).rowcount
+    if keys is None:
+        return tx.execute(again).rowcount
+    return tx.execute(again.where(given.among(*KEY)), {"rows": keys}).rowcount
 
 
 def wake_deferred(tx: Transaction, owner_id: int, now: int) -> None:

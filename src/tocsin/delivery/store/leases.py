@@ -4,14 +4,15 @@ A delivery is owed for as long as it has a `due_at`. Leasing it puts that time o
 holder of its latest lease can begin or settle it. So whatever is lost on the way comes due again.
 """
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from tocsin.delivery.records import Delivery, DeliveryKey, Event, Lane, Priority, Status
 from tocsin.delivery.store.deliveries import ALL, IN_QUIET_HOURS, KEY, events_text, from_row
-from tocsin.storage import bulk, locks
+from tocsin.storage import bulk, given, locks
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import deliveries
 
@@ -40,107 +41,112 @@ class Settlement(NamedTuple):
     priority: Priority | None = None  # None keeps it
 
 
-def _is_due(lane: Lane, now: int) -> sa.ColumnElement[bool]:
+def _is_due(lane: Lane) -> sa.ColumnElement[bool]:
     in_lane = (deliveries.c.kind == lane.kind) & (deliveries.c.priority == lane.priority)
-    return in_lane & (deliveries.c.due_at <= now)
+    return in_lane & (deliveries.c.due_at <= sa.bindparam("now"))
 
 
-def lanes_due(tx: Transaction, lanes: Collection[Lane], now: int) -> list[Lane]:
+@cache
+def _earliest_due(*lanes: Lane) -> sa.Select[*tuple[Any, ...]]:
     # The earliest, and not just any: that keeps the planner to the index.
-    earliest = (
-        sa.select(sa.func.min(deliveries.c.due_at)).where(_is_due(lane, now)).scalar_subquery()
-        for lane in lanes
-    )
-    found = tx.execute(sa.select(*earliest)).one()
+    earliest = sa.select(sa.func.min(deliveries.c.due_at))
+    return sa.select(*(earliest.where(_is_due(lane)).scalar_subquery() for lane in lanes))
+
+
+def lanes_due(tx: Transaction, lanes: Sequence[Lane], now: int) -> list[Lane]:
+    found = tx.execute(_earliest_due(*lanes), {"now": now}).one()
     return [lane for lane, due_at in zip(lanes, found, strict=True) if due_at is not None]
 
 
-def lock_due(tx: Transaction, lane: Lane, now: int, limit: int) -> list[Delivery]:
+def lock_due(tx: Transaction, lane: Lane, now: int, limit: int) -> list[DeliveryKey]:
     """Nothing, if a peer is at this lane: two would split a person's fires between them."""
     if not locks.hold_if_free(tx, f"lane {lane.kind} {lane.priority}"):
         return []
-    query = ALL.where(_is_due(lane, now)).order_by(deliveries.c.due_at).limit(limit)
-    return [from_row(row) for row in tx.execute(query.with_for_update(skip_locked=True))]
+    query = sa.select(*KEY).where(_is_due(lane)).order_by(deliveries.c.due_at).limit(limit)
+    rows = tx.execute(query.with_for_update(skip_locked=True), {"now": now})
+    return [DeliveryKey(*row) for row in rows]
 
 
-def lock_due_beside(
-    tx: Transaction, lane: Lane, now: int, others: Collection[Delivery], limit: int
+_WITH_KEYS = ALL.where(given.among(*KEY))
+_ON_CHANNELS = ALL.where(given.among(deliveries.c.owner_id, deliveries.c.channel_id))
+
+
+def lock_with_companions(
+    tx: Transaction, lane: Lane, now: int, keys: Collection[DeliveryKey], limit: int
 ) -> list[Delivery]:
-    """What else is due on the channels of `others`, and has never been attempted."""
-    channels = {(delivery.key.owner_id, delivery.channel_id) for delivery in others}
+    """These, and up to `limit` that are due on the same channels and have never been attempted."""
+    found = {d.key: d for d in map(from_row, tx.execute(_WITH_KEYS, {"rows": keys}))}
+    channels = {(key.owner_id, delivery.channel_id) for key, delivery in found.items()}
     query = (
-        ALL.where(bulk.among(tx, [deliveries.c.owner_id, deliveries.c.channel_id], channels))
-        .where(_is_due(lane, now), deliveries.c.attempts == 0)
+        _ON_CHANNELS.where(_is_due(lane), deliveries.c.attempts == 0)
         .order_by(deliveries.c.owner_id, deliveries.c.created_at)
         .limit(limit)
+        .with_for_update(skip_locked=True)
     )
-    known = {delivery.key for delivery in others}
-    found = map(from_row, tx.execute(query.with_for_update(skip_locked=True)))
-    return [delivery for delivery in found if delivery.key not in known]
+    found |= {d.key: d for d in map(from_row, tx.execute(query, {"rows": channels, "now": now}))}
+    return list(found.values())
 
 
 def defer(tx: Transaction, until: Mapping[DeliveryKey, int]) -> None:
-    if until:
-        columns = [*KEY, *deliveries.c["due_at", "lease", "last_error"]]
-        bulk.update(tx, columns, ((*key, at, None, IN_QUIET_HOURS) for key, at in until.items()))
+    columns = [*KEY, *deliveries.c["due_at", "lease", "last_error"]]
+    bulk.update(tx, columns, ((*key, at, None, IN_QUIET_HOURS) for key, at in until.items()))
 
 
 def rewrite(tx: Transaction, events: Mapping[DeliveryKey, list[Event]]) -> None:
-    if events:
-        rows = ((*key, events_text(each)) for key, each in events.items())
-        bulk.update(tx, [*KEY, deliveries.c.events], rows)
+    rows = ((*key, events_text(each)) for key, each in events.items())
+    bulk.update(tx, [*KEY, deliveries.c.events], rows)
 
 
-def delete(tx: Transaction, keys: Collection[DeliveryKey]) -> None:
-    if keys:
-        tx.execute(sa.delete(deliveries).where(bulk.among(tx, KEY, keys)))
+def delete(tx: Transaction, keys: Iterable[DeliveryKey]) -> None:
+    bulk.delete(tx, deliveries, keys)
 
 
 def grant(tx: Transaction, keys: Iterable[DeliveryKey], lease: str, until: int) -> None:
-    leased = sa.update(deliveries).where(bulk.among(tx, KEY, keys))
-    tx.execute(leased.values(lease=lease, due_at=until))
+    bulk.update(tx, [*_LEASED, deliveries.c.due_at], ((*key, lease, until) for key in keys))
+
+
+_HELD = ALL.where(given.among(*_LEASED)).order_by(deliveries.c.created_at, deliveries.c.number)
 
 
 def read(tx: Transaction, keys: Iterable[DeliveryKey], lease: str) -> list[Held]:
-    query = ALL.where(bulk.among(tx, KEY, keys), deliveries.c.lease == lease)
-    return [
-        Held(from_row(row), lease) for row in tx.execute(query.order_by(deliveries.c.created_at))
-    ]
+    rows = tx.execute(_HELD, {"rows": [(*key, lease) for key in keys]})
+    return [Held(from_row(row), lease) for row in rows]
+
+
+_BEGIN = (
+    sa.update(deliveries)
+    .where(given.among(*_LEASED))
+    .values(
+        status=Status.SENDING,
+        due_at=sa.bindparam("until"),
+        attempts=deliveries.c.attempts + 1,
+        # One that is `sending` already was cut off in its last attempt.
+        unknown_outcomes=deliveries.c.unknown_outcomes
+        + sa.case((deliveries.c.status == Status.SENDING, 1), else_=0),
+    )
+    .returning(*_LEASED)
+)
 
 
 def begin(tx: Transaction, held: Collection[Held], until: int) -> set[tuple[int, int, str]]:
-    """Notes an attempt on those still held, and returns their ids.
+    """Notes an attempt on those that are still held, and returns their ids."""
+    return set(tx.execute(_BEGIN, {"rows": [each.id for each in held], "until": until}))
 
-    One that is `sending` already was cut off in its last attempt, whose outcome is unknown.
-    """
-    was_cut_off = sa.case((deliveries.c.status == Status.SENDING, 1), else_=0)
-    begun = (
-        sa.update(deliveries)
-        .where(bulk.among(tx, _LEASED, (each.id for each in held)))
-        .values(
-            status=Status.SENDING,
-            due_at=until,
-            attempts=deliveries.c.attempts + 1,
-            unknown_outcomes=deliveries.c.unknown_outcomes + was_cut_off,
-        )
+
+_ENDS = given.table([*_LEASED, *deliveries.c[*Settlement._fields]])
+_SETTLE = (
+    sa.update(deliveries)
+    .where(*(column == _ENDS.c[column.name] for column in KEY))
+    .where((deliveries.c.lease == _ENDS.c.lease) | (_ENDS.c.status == Status.SENT))
+    .values(
+        lease=None,
+        unknown_outcomes=deliveries.c.unknown_outcomes + _ENDS.c.unknown_outcomes,
+        priority=sa.func.coalesce(_ENDS.c.priority, deliveries.c.priority),
+        **{name: _ENDS.c[name] for name in ("status", "due_at", "last_error", "sent_at")},
     )
-    return set(tx.execute(begun.returning(*_LEASED)))
+)
 
 
 def settle(tx: Transaction, ends: Iterable[tuple[Held, Settlement]]) -> None:
     """Gives up each lease. A holder who has lost it changes nothing, unless it sent the message."""
-    columns = [*_LEASED, *deliveries.c[*Settlement._fields]]
-    given = bulk.values(tx, columns, ((*h.id, *end) for h, end in ends))
-    tx.execute(
-        sa.update(deliveries)
-        .where(*(column == given.c[column.name] for column in KEY))
-        .where((deliveries.c.lease == given.c.lease) | (given.c.status == Status.SENT))
-        .values(
-            {name: given.c[name] for name in ("status", "due_at", "last_error", "sent_at")}
-            | {
-                "lease": None,
-                "unknown_outcomes": deliveries.c.unknown_outcomes + given.c.unknown_outcomes,
-                "priority": sa.func.coalesce(given.c.priority, deliveries.c.priority),
-            }
-        )
-    )
+    tx.execute(_SETTLE, {"rows": [(*held.id, *end) for held, end in ends]})

@@ -7,16 +7,17 @@ from datetime import time
 import sqlalchemy as sa
 
 from tocsin.delivery.preferences import Preferences, QuietHours
-from tocsin.storage import bulk
+from tocsin.storage import bulk, given
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import preferences
+
+_OF_OWNERS = sa.select(preferences).where(given.among(preferences.c.owner_id))
 
 
 def of_owners(tx: Transaction, owner_ids: Collection[int]) -> defaultdict[int, Preferences]:
     found: defaultdict[int, Preferences] = defaultdict(Preferences)
     if owner_ids:
-        wanted = bulk.among(tx, [preferences.c.owner_id], ([owner_id] for owner_id in owner_ids))
-        for owner_id, timezone, digest, *quiet in tx.execute(sa.select(preferences).where(wanted)):
+        for owner_id, timezone, digest, *quiet in tx.execute(_OF_OWNERS, {"rows": zip(owner_ids)}):
             hours = None if None in quiet else QuietHours(*map(time.fromisoformat, quiet))
             found[owner_id] = Preferences(timezone, time.fromisoformat(digest), hours)
     return found

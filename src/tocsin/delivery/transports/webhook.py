@@ -5,7 +5,7 @@ import hmac
 import socket
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -35,15 +35,8 @@ class Webhook(Transport):
         self._clock = clock
 
     def destinations(self, channel: Channel | None) -> list[Destination]:
-        if channel is None:
-            return []
-        return [
-            Destination(channel.address, SLOTS_PER_URL, is_shared=False),
-            Destination(
-                f"host {urlsplit(channel.address).netloc}", SLOTS_PER_HOST, is_shared=False
-            ),
-            *super().destinations(channel),
-        ]
+        own = _destinations_of(channel.address) if channel else ()
+        return [*own, *super().destinations(channel)]
 
     async def send(self, message: Message) -> None:
         (event,) = message.events
@@ -93,9 +86,17 @@ class Webhook(Transport):
         return 0
 
 
+@lru_cache(4096)
+def _destinations_of(url: str) -> tuple[Destination, Destination]:
+    return (
+        Destination(url, SLOTS_PER_URL, is_shared=False),
+        Destination(f"host {urlsplit(url).hostname}", SLOTS_PER_HOST, is_shared=False),
+    )
+
+
 def signed(delivery_id: str, body: bytes, secret: str, now: int) -> dict[str, str]:
     timestamp, key = str(now // SECOND), base64.b64decode(secret.removeprefix("whsec_"))
-    digest = hmac.digest(key, f"{delivery_id}.{timestamp}.".encode() + body, "sha256")
+    digest = hmac.new(key, f"{delivery_id}.{timestamp}.".encode() + body, "sha256").digest()
     return {
         "webhook-id": delivery_id,
         "webhook-timestamp": timestamp,

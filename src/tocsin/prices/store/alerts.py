@@ -11,7 +11,7 @@ from tocsin.prices.records import Alert, AssetType, Placement, Status
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.symbols import Row
-from tocsin.storage import bulk, owners, paging
+from tocsin.storage import given, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, symbols
 
@@ -98,13 +98,15 @@ def lock_active(tx: Transaction, user_id: str) -> list[Alert]:
     return [_from_row(row, user_id) for row in tx.execute(query.with_for_update(of=alerts))]
 
 
+_NOT_PAUSED = sa.select(alerts.c.alert_id).where(
+    given.among(*alerts.primary_key), alerts.c.status != Status.PAUSED
+)
+
+
 def still_wanted(tx: Transaction, alert_ids: Collection[int]) -> set[int]:
     """Those that are neither deleted nor paused."""
     keys = [(ids.owner_of(alert_id), alert_id) for alert_id in alert_ids]
-    query = sa.select(alerts.c.alert_id).where(alerts.c.status != Status.PAUSED)
-    return set(
-        tx.scalars(query.where(bulk.among(tx, list(alerts.primary_key), keys))) if keys else ()
-    )
+    return set(tx.scalars(_NOT_PAUSED, {"rows": keys}) if keys else ())
 
 
 def count_active(tx: Transaction, owner_id: int) -> int:

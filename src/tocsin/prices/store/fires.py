@@ -17,8 +17,7 @@ def insert(tx: Transaction, new: Collection[Fire], now: int) -> None:
     columns = [fires.c.owner_id, *fires.c[*_STORED], fires.c.recorded_at]
     user = Fire._fields.index("user_id")
     rows = ((ids.owner_of(fire.alert_id), *fire[:user], *fire[user + 1 :], now) for fire in new)
-    if new:
-        bulk.insert(tx, columns, rows)
+    bulk.insert(tx, columns, rows)
 
 
 def search(

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from tocsin.prices import ids
 from tocsin.prices.records import Status
 from tocsin.prices.rules import Condition, Phase
-from tocsin.storage import bulk
+from tocsin.storage import bulk, given
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, owners, symbols
 
@@ -40,30 +40,30 @@ class Progress:
     currency: str | None
 
 
+# Subqueries, not joins: after waiting for a lock, PostgreSQL rechecks a join against the rows it
+# first found.
+_OF_SYMBOL = symbols.c.symbol_id == alerts.c.symbol_id
+_LOCK: sa.Select[*tuple[Any, ...]] = (
+    sa.select(
+        *_MOVING,
+        *alerts.c["alert_id", "version", "condition", "target_price", "type", "cooldown_sec"],
+        *alerts.c["note", "channel_ids"],
+        sa.select(owners.c.user_id).where(owners.c.owner_id == alerts.c.owner_id).scalar_subquery(),
+        sa.select(symbols.c.symbol).where(_OF_SYMBOL).scalar_subquery(),
+        sa.select(symbols.c.currency).where(_OF_SYMBOL).scalar_subquery(),
+    )
+    .where(given.among(*_KEY), ALERT_IS_ACTIVE)
+    .order_by(*_KEY)
+    .with_for_update(of=alerts)
+)
+
+
 def lock(tx: Transaction, alert_ids: Collection[int]) -> dict[int, Progress]:
     """Those that are active. An owner's edit now comes wholly before this transaction, or after."""
     if not alert_ids:
         return {}
-    keys = ((ids.owner_of(alert_id), alert_id) for alert_id in alert_ids)
-    # Subqueries, not joins: after waiting for a lock, PostgreSQL rechecks a join against the
-    # rows it first found.
-    of_symbol = symbols.c.symbol_id == alerts.c.symbol_id
-    query: sa.Select[*tuple[Any, ...]] = (
-        sa.select(
-            *_MOVING,
-            *alerts.c["alert_id", "version", "condition", "target_price", "type", "cooldown_sec"],
-            *alerts.c["note", "channel_ids"],
-            sa.select(owners.c.user_id)
-            .where(owners.c.owner_id == alerts.c.owner_id)
-            .scalar_subquery(),
-            sa.select(symbols.c.symbol).where(of_symbol).scalar_subquery(),
-            sa.select(symbols.c.currency).where(of_symbol).scalar_subquery(),
-        )
-        .where(bulk.among(tx, _KEY, keys), ALERT_IS_ACTIVE)
-        .order_by(*_KEY)
-        .with_for_update(of=alerts)
-    )
-    return {row.alert_id: Progress(*row) for row in tx.execute(query)}
+    keys = [(ids.owner_of(alert_id), alert_id) for alert_id in alert_ids]
+    return {row.alert_id: Progress(*row) for row in tx.execute(_LOCK, {"rows": keys})}
 
 
 def save(tx: Transaction, moved: Collection[Progress]) -> None:
@@ -79,5 +79,4 @@ def save(tx: Transaction, moved: Collection[Progress]) -> None:
         )
         for alert in moved
     )
-    if moved:
-        bulk.update(tx, [*_KEY, *_MOVING], rows)
+    bulk.update(tx, [*_KEY, *_MOVING], rows)

@@ -12,8 +12,7 @@ from tocsin.storage.schema import positions, quotes
 
 
 def save(tx: Transaction, latest: Mapping[int, Quote]) -> None:
-    if latest:
-        bulk.upsert(tx, quotes, ((symbol_id, *quote) for symbol_id, quote in latest.items()))
+    bulk.upsert(tx, quotes, ((symbol_id, *quote) for symbol_id, quote in latest.items()))
 
 
 def page_of_partition(
@@ -28,8 +27,7 @@ def page_of_partition(
 
 def save_positions(tx: Transaction, reached: Mapping[tuple[int, str], str]) -> None:
     """`reached` is by partition and source."""
-    if reached:
-        bulk.upsert(tx, positions, ((*key, position) for key, position in reached.items()))
+    bulk.upsert(tx, positions, ((*key, position) for key, position in reached.items()))
 
 
 def read_positions(tx: Transaction, partition: int) -> dict[str, str]:

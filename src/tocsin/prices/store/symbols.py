@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from tocsin.prices import ids
 from tocsin.prices.records import AssetType, Symbol, TickSettings
-from tocsin.storage import bulk, paging
+from tocsin.storage import bulk, given, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, quotes, store, symbols
 
@@ -51,9 +51,11 @@ def lock_all(tx: Transaction) -> None:
     tx.execute(sa.select(store).with_for_update())
 
 
+_NAMED = _ALL.where(given.among(symbols.c.symbol))
+
+
 def named(tx: Transaction, names: Iterable[str]) -> dict[str, Symbol]:
-    query = _ALL.where(bulk.among(tx, [symbols.c.symbol], ([name] for name in names)))
-    return {row.symbol: from_row(row) for row in tx.execute(query)}
+    return {row.symbol: from_row(row) for row in tx.execute(_NAMED, {"rows": zip(names)})}
 
 
 def resembling(tx: Transaction, name: str) -> list[Symbol]:
