@@ -73,11 +73,6 @@ def test_a_retrace_needs_a_target_other_than_zero(app):
         (b"", 400, "invalid_json"),
         (b"symbol=AAPL", 400, "invalid_json"),
         (b'{"note": "\xff"}', 400, "invalid_json"),
-        (
-            b'{"condition": "above", "target_price": 1, "cooldown_sec": ' + b"9" * 5000 + b"}",
-            400,
-            "invalid_field",
-        ),
         (b"[" * 60_000, 400, "invalid_json"),
         (b"[]", 400, "invalid_body"),
         (b"null", 400, "invalid_body"),
@@ -87,6 +82,13 @@ def test_a_retrace_needs_a_target_other_than_zero(app):
 )
 def test_a_body_that_is_not_a_json_object(app, data, status, code):
     assert problem(app.request("POST", "/alerts", data=data)) == (status, code, None)
+
+
+@on("embedded")
+def test_a_number_of_thousands_of_digits_spoils_only_its_field(app):
+    data = b'{"condition": "above", "target_price": 1, "cooldown_sec": ' + b"9" * 5000 + b"}"
+    reply = app.request("POST", "/alerts", data=data)
+    assert problem(reply) == (400, "invalid_field", "cooldown_sec")
 
 
 @on("embedded", "servers")
