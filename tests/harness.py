@@ -16,7 +16,7 @@ from tocsin.prices.index.partition import Limits
 from tocsin.prices.schemas import NewAlertSchema
 from tocsin.prices.ticks import read_tick
 from tocsin.storage.redis import Redis
-from tocsin.times import DAY, SECOND, format_time, parse_time
+from tocsin.times import DAY, MINUTE, SECOND, format_time, parse_time
 from tocsin.web.app import create_app
 from tocsin.web.tokens import issue_token
 from tocsin.wiring import open_services
@@ -37,6 +37,10 @@ def flush(url):
 
 def bearer(user, *scopes):
     return {"Authorization": f"Bearer {issue_token(SECRET, user, scopes)}"}
+
+
+def job(job_id, title="Python Developer", **fields):
+    return {"id": job_id, "title": title, **fields}
 
 
 def at(seconds):
@@ -109,6 +113,28 @@ class Client:
         """Those fields of each."""
         return [itemgetter(*names)(each) for each in self.items("/deliveries", **query)]
 
+    def job_alert(self, keywords=None, *, user="ada", frequency="immediate", name=None, **facets):
+        body = {"query": {"keywords": keywords, **facets}, "frequency": frequency, "name": name}
+        return self.call("POST", "/job-alerts", body, user=user)
+
+    def edit_job_alert(self, alert, **fields):
+        return self.call("PATCH", f"/job-alerts/{alert['alert_id']}", fields)
+
+    def job_events(self, *events):
+        return self.call("POST", "/job-events", events, scopes=["ingest"])
+
+    def post_jobs(self, *jobs, **options):
+        report = self.job_events(*({"type": "job_created", "job": j, **options} for j in jobs))
+        assert report["accepted"] == len(jobs), report
+
+    def close_job(self, job_id, **fields):
+        return self.job_events({"type": "job_closed", "job": {"id": job_id, **fields}})
+
+    def matches(self, alert, *names, user="ada"):
+        """Those fields of each, or else its job's id."""
+        found = self.items(f"/job-alerts/{alert['alert_id']}/matches", user=user)
+        return [itemgetter(*names or ["job_id"])(each) for each in found]
+
     def fires(self):
         return self.items("/fires")
 
@@ -129,6 +155,7 @@ class Harness(Client):
             open_services(self.settings, lambda: self.now, self.limits)
         )
         self.services.rebuilder.step()
+        self.services.jobs.keeper.mend()
         self._post = None
         self.client = create_app(self.services).test_client(use_cookies=False)
         return self
@@ -174,6 +201,20 @@ class Harness(Client):
         """Lets some time pass, and then sends all that is due."""
         self.now += after
         while self.post.dispatcher.step() + self.work():
+            pass
+
+    def schedule(self, after=0):
+        """Lets some time pass, and then makes the digests that are due."""
+        self.now += after
+        while self.services.jobs.scheduler.step():
+            pass
+
+    def digests(self, after=2 * MINUTE):
+        self.schedule(after)
+        return self.new_mail()
+
+    def purge(self):
+        while self.services.purger.step():
             pass
 
     def end_claims(self):

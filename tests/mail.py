@@ -16,8 +16,17 @@ class Mail:
     def _body(self, kind):
         return self.message.get_body([kind]).get_content().replace("\r\n", "\n")
 
+    @property
+    def jobs(self):
+        """The titles in a digest."""
+        return re.findall(r"^\* (.+)$", self.text, re.MULTILINE)
+
+    def links(self, purpose):
+        """Their paths."""
+        urls = re.findall(rf"^http\S+/{purpose}/\S+$", self.text, re.MULTILINE)
+        assert all(f'href="{url}"' in self.html for url in urls)
+        return [urlsplit(url).path for url in urls]
+
     def link(self, purpose):
-        """The path of that link."""
-        (url,) = re.findall(rf"^http\S+/{purpose}/\S+$", self.text, re.MULTILINE)
-        assert f'href="{url}"' in self.html
-        return urlsplit(url).path
+        (path,) = self.links(purpose)
+        return path

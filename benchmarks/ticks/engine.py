@@ -21,6 +21,7 @@ from tocsin.prices.records import Placement, Quote
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.ticks import Tick, read_tick
 from tocsin.settings import Settings
+from tocsin.storage import owned
 from tocsin.storage.cursors import Cursor
 from tocsin.text import parse_json
 from tocsin.wiring import Services, open_services
@@ -120,11 +121,11 @@ def _placement(
 ) -> Placement:
     owner, number = divmod(row, _ALERTS_PER_OWNER)
     rule = Rule(Condition.ABOVE if is_above else Condition.BELOW, target, kind)
-    return Placement(ids.alert_id(_FIRST_OWNER + owner, number), 1, symbol_id, rule, Phase.READY)
+    return Placement(owned.id_for(_FIRST_OWNER + owner, number), 1, symbol_id, rule, Phase.READY)
 
 
 def _row(alert_id: int) -> int:
-    return (ids.owner_of(alert_id) - _FIRST_OWNER) * _ALERTS_PER_OWNER + ids.number_of(alert_id)
+    return (owned.owner_of(alert_id) - _FIRST_OWNER) * _ALERTS_PER_OWNER + owned.number_of(alert_id)
 
 
 @contextmanager

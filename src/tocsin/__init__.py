@@ -1,4 +1,4 @@
-"""Tocsin tells people when a price crosses their target.
+"""Tocsin tells people when a price crosses their target, or a job fits their search.
 
 The names in `__all__` are the whole public Python interface. Every module below is private.
 """

@@ -8,6 +8,8 @@ from typing import Any
 from tocsin.delivery.preferences import Preferences
 from tocsin.delivery.store import deliveries, preferences
 from tocsin.errors import Unavailable
+from tocsin.jobs.store import alerts as job_alerts
+from tocsin.jobs.store import digests
 from tocsin.prices.alerts import withdraw_all
 from tocsin.prices.relay import Relay
 from tocsin.storage import owners
@@ -33,6 +35,7 @@ class People:
             chosen = replace(preferences.of_owners(tx, [owner_id])[owner_id], **fields)
             preferences.save(tx, owner_id, chosen)
             deliveries.wake_deferred(tx, owner_id, now)  # to be judged by the new hours
+            digests.wake(tx, owner_id, now)
         return chosen
 
     def erase(self, user_id: str) -> None:
@@ -41,6 +44,7 @@ class People:
             owner_id = owners.lock(tx, user_id, now)
             # First, since it waits for any recorder that is writing their fires.
             owed = withdraw_all(tx, user_id, now)
+            job_alerts.delete(tx, job_alerts.of_owner(tx, owner_id), now)  # and their queries
             owners.erase(tx, owner_id)
         with suppress(Unavailable):  # the relay sees to it
             self._relay.apply(owed)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from tocsin import times
 from tocsin.delivery.links import Links
-from tocsin.delivery.records import Kind
-from tocsin.delivery.sending.desk import Desk
+from tocsin.delivery.records import EventType, Kind
+from tocsin.delivery.sending.desk import Desk, Subjects
 from tocsin.delivery.sending.dispatcher import Dispatcher
 from tocsin.delivery.sending.guards import Guards
 from tocsin.delivery.sending.queues import Queues, Worker
@@ -15,6 +16,8 @@ from tocsin.delivery.sending.sender import Sender
 from tocsin.delivery.transports.base import Transport
 from tocsin.delivery.transports.choice import transports_for
 from tocsin.errors import Misconfigured
+from tocsin.jobs.digests import read_digests
+from tocsin.jobs.store.alerts import unconfirmed
 from tocsin.prices.store.alerts import still_wanted
 from tocsin.settings import Settings
 from tocsin.storage.redis import Redis
@@ -39,7 +42,7 @@ def open_post(services: Services) -> Iterator[Post]:
     with ExitStack() as stack:
         redis = stack.enter_context(closing(_queue_redis(settings)))
         queues = Queues(redis)
-        sender = Sender(Desk(database, still_wanted, clock), Guards(redis), transports, clock)
+        sender = Sender(make_desk(services), Guards(redis), transports, clock)
         stack.enter_context(closing(sender))
         workers = {
             kind: stack.enter_context(closing(Worker(queues, kind, sender.take)))
@@ -47,6 +50,14 @@ def open_post(services: Services) -> Iterator[Post]:
         }
         dispatcher = Dispatcher(database, queues, transports, clock)
         yield Post(redis, transports, dispatcher, sender, workers)
+
+
+def make_desk(services: Services) -> Desk:
+    subjects = Subjects(
+        {EventType.FIRED: still_wanted, EventType.SUBSCRIBE: unconfirmed},
+        partial(read_digests, mails_per_day=services.settings.job_mails_per_day),
+    )
+    return Desk(services.database, subjects, services.clock)
 
 
 def check_sending(settings: Settings) -> None:

@@ -8,7 +8,16 @@ from tocsin import loops
 from tocsin.loops import Role
 from tocsin.wiring import Services
 
-NAMES = ("recorder", "relay", "rebuilder", "upkeep", "dispatcher", "sender")
+NAMES = (
+    "recorder",
+    "relay",
+    "rebuilder",
+    "upkeep",
+    "scheduler",
+    "reconciler",
+    "dispatcher",
+    "sender",
+)
 
 
 @contextmanager
@@ -17,8 +26,13 @@ def running(services: Services, names: Collection[str]) -> Iterator[None]:
         roles = [
             Role("recorder", services.recorder.step, idle_sec=0.1),
             Role("relay", services.relay.step, idle_sec=0.5),
+            Role("relay", services.jobs.keeper.relay, idle_sec=1),
             Role("rebuilder", services.rebuilder.step, idle_sec=1),
+            Role("rebuilder", services.jobs.keeper.mend, idle_sec=1),
             Role("upkeep", services.upkeep.step, idle_sec=1),
+            Role("upkeep", services.purger.step, idle_sec=5),
+            Role("scheduler", services.jobs.scheduler.step, idle_sec=0.5),
+            Role("reconciler", services.jobs.reconciler.step, idle_sec=60),
         ]
         if "dispatcher" in names or "sender" in names:
             from tocsin.post import open_post  # the providers' libraries are slow to import

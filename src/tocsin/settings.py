@@ -46,6 +46,9 @@ class Settings:
     fcm_arn: str | None = None
     topic_arn: str | None = None
     webhook_allow: tuple[IPv4Network | IPv6Network, ...] = ()
+    job_alert_cap: int = 50
+    immediate_delay_sec: int = 120
+    job_mails_per_day: int = 10
 
     def __post_init__(self) -> None:
         if self.secret_key is not None and len(self.secret_key) < MIN_SECRET_LENGTH:
@@ -78,6 +81,7 @@ class Settings:
             if name.startswith("TOCSIN_") and value.strip()
         }
         data_dir = given.get("DATA_DIR") or platformdirs.user_data_dir("tocsin")
+        delay = _count(given, "IMMEDIATE_DELAY_SEC", 24 * 3600, least=0)
         return cls(
             data_dir=Path(data_dir).expanduser().absolute(),
             database_url=_url(given, "DATABASE_URL", "postgresql", "postgres", "sqlite"),
@@ -103,6 +107,9 @@ class Settings:
             fcm_arn=_arn(given, "FCM_ARN", r"app/GCM/\S+", "app/GCM/name"),
             topic_arn=_arn(given, "TOPIC_ARN", r"[\w-]+(\.fifo)?", "name"),
             webhook_allow=_networks(given, "WEBHOOK_ALLOW"),
+            job_alert_cap=_count(given, "JOB_ALERT_CAP", 10_000) or cls.job_alert_cap,
+            immediate_delay_sec=cls.immediate_delay_sec if delay is None else delay,
+            job_mails_per_day=_count(given, "JOB_MAILS_PER_DAY", 1000) or cls.job_mails_per_day,
         )
 
 
@@ -119,12 +126,12 @@ def _url(given: Mapping[str, str], name: str, *schemes: str) -> str | None:
     return url
 
 
-def _count(given: Mapping[str, str], name: str, most: int) -> int | None:
+def _count(given: Mapping[str, str], name: str, most: int, least: int = 1) -> int | None:
     text = given.get(name)
     if text is None:
         return None
-    if not (text.isdecimal() and len(text) < 20 and 1 <= int(text) <= most):
-        raise _bad(name, f"It must be a whole number from 1 to {most}, not {text!r}.")
+    if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
+        raise _bad(name, f"It must be a whole number from {least} to {most}, not {text!r}.")
     return int(text)
 
 

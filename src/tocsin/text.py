@@ -12,6 +12,7 @@ NOT_A_NAME = f"It must be 1 to {MAX_NAME_LENGTH} printable characters."
 
 # PostgreSQL can't store NUL, and UTF-8 can't hold half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_WEB_URL = re.compile(r"https?://\S+", re.IGNORECASE)
 _WHOLE = re.compile(r"[0-9]{1,30}(\.0*)?")
 
 # Keeps every digit. NaN and absurd exponents get through, so that they spoil one field and not
@@ -37,8 +38,15 @@ def is_storable(text: str) -> bool:
     return _UNSTORABLE.search(text) is None
 
 
+def is_web_url(url: str | None) -> bool:
+    """Whether this is safe to link to."""
+    return url is not None and url.isprintable() and _WEB_URL.fullmatch(url) is not None
+
+
 def printable(text: str) -> str:
     """For a terminal, which would act on control characters."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)
 
 

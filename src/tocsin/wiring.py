@@ -13,7 +13,20 @@ from tocsin.delivery.feedback import Feedback
 from tocsin.delivery.links import Links
 from tocsin.delivery.networks import Reach
 from tocsin.delivery.offer import offered
+from tocsin.delivery.store import allowances
 from tocsin.errors import Misconfigured
+from tocsin.jobs import subscriptions
+from tocsin.jobs.alerts import JobAlerts, start_pending
+from tocsin.jobs.index import JobIndex
+from tocsin.jobs.keeper import Keeper
+from tocsin.jobs.ledger import Ledger
+from tocsin.jobs.matcher import Matcher
+from tocsin.jobs.recent import Recent
+from tocsin.jobs.reconciler import Reconciler
+from tocsin.jobs.schedule import Schedule
+from tocsin.jobs.scheduler import Scheduler
+from tocsin.jobs.store import postings
+from tocsin.jobs.subscriptions import Subscriptions
 from tocsin.people import People
 from tocsin.prices.alerts import Alerts
 from tocsin.prices.announcer import Announcer
@@ -27,10 +40,31 @@ from tocsin.prices.relay import Relay
 from tocsin.prices.symbols import Symbols
 from tocsin.prices.upkeep import Upkeep
 from tocsin.settings import MIN_SECRET_LENGTH, Settings
+from tocsin.storage import idempotency
 from tocsin.storage.database import Database
 from tocsin.storage.folder import DataFolder
 from tocsin.storage.migrate import StoreInfo, open_store
+from tocsin.storage.purger import Purger
 from tocsin.storage.redis import Redis
+
+_PURGES = (
+    idempotency.forget_expired,
+    allowances.forget_expired,
+    postings.forget_expired,
+    subscriptions.forget_unconfirmed,
+)
+
+
+@dataclass(frozen=True)
+class JobServices:
+    index: JobIndex
+    alerts: JobAlerts
+    subscriptions: Subscriptions
+    recent: Recent
+    matcher: Matcher
+    keeper: Keeper
+    scheduler: Scheduler
+    reconciler: Reconciler
 
 
 @dataclass(frozen=True)
@@ -48,6 +82,8 @@ class Services:
     relay: Relay
     rebuilder: Rebuilder
     upkeep: Upkeep
+    purger: Purger
+    jobs: JobServices
     people: People
     channels: Channels
     consent: Consent
@@ -87,17 +123,46 @@ def open_services(
             recorder=recorder,
             relay=relay,
             rebuilder=Rebuilder(database, index, recorder, relay, clock),
-            upkeep=Upkeep(database, index, clock),
+            upkeep=Upkeep(index, clock),
+            purger=Purger(database, _PURGES, clock),
+            jobs=_job_services(settings, database, redis, clock),
             people=People(database, relay, clock),
-            channels=Channels(database, clock, Reach(settings.webhook_allow), offered(settings)),
-            consent=Consent(database, clock),
+            channels=Channels(
+                database, clock, Reach(settings.webhook_allow), offered(settings), start_pending
+            ),
+            consent=Consent(database, clock, start_pending),
             deliveries=Deliveries(database, clock),
             feedback=Feedback(database, clock),
             links=Links(settings.links_url, partial(secret_key, settings), store.store_id),
         )
         if settings.embedded:
             services.rebuilder.step()
+            services.jobs.keeper.mend()
         yield services
+
+
+def _job_services(
+    settings: Settings, database: Database, redis: Redis, clock: times.Clock
+) -> JobServices:
+    index, recent = JobIndex(redis), Recent(database, clock)
+    keeper = Keeper(database, index, recent)
+    alerts = JobAlerts(database, recent, clock, settings.job_alert_cap)
+    schedule = Schedule(settings.immediate_delay_sec * times.SECOND, settings.job_mails_per_day)
+    return JobServices(
+        index=index,
+        alerts=alerts,
+        subscriptions=Subscriptions(database, alerts, clock),
+        recent=recent,
+        matcher=Matcher(database, index, keeper, job_ledger(settings), clock),
+        keeper=keeper,
+        scheduler=Scheduler(database, schedule, clock),
+        reconciler=Reconciler(database, job_ledger(settings), clock),
+    )
+
+
+def job_ledger(settings: Settings) -> Ledger:
+    delay = settings.immediate_delay_sec * times.SECOND
+    return Ledger(delay, has_topic=settings.topic_arn is not None)
 
 
 def check_store(settings: Settings, *, upgrade: bool) -> StoreInfo:

@@ -155,7 +155,7 @@ class TestIdempotencyKey:
     def test_it_lasts_a_day(self, app):
         first = self.create(app).json["alert_id"]
         app.now += DAY - 1
-        app.services.upkeep.step()
+        app.services.purger.step()
         assert self.create(app).json["alert_id"] == first
         app.now += 1
         assert self.create(app).json["alert_id"] != first

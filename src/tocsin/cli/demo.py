@@ -1,4 +1,4 @@
-"""What `tocsin serve --demo` adds: simulated prices, sample alerts, and a line for each fire."""
+"""What `tocsin serve --demo` adds: simulated prices and jobs, alerts, and a line for each fire."""
 
 import json
 import math
@@ -6,13 +6,16 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import click
 
 from tocsin import loops
+from tocsin.cli import demo_jobs
 from tocsin.delivery.channels import NewChannel
 from tocsin.delivery.records import Kind
+from tocsin.loops import Role
 from tocsin.prices.numbers import format_price
 from tocsin.prices.records import Fire
 from tocsin.prices.schemas import NewAlertSchema
@@ -73,6 +76,9 @@ export TOKEN={token}
 curl {address}/api/v1/alerts -H "Authorization: Bearer $TOKEN" -d '{alert}'
 
 Fires appear here as they happen, and as mail in {maildir}
+A digest of jobs is on its way there too. See why each matched:
+
+curl {address}/api/v1/job-alerts/{job_alert_id}/matches -H "Authorization: Bearer $TOKEN"
 """
 
 
@@ -88,17 +94,20 @@ def run_demo(services: Services, address: str) -> Iterator[None]:
     services.channels.add(_USER, NewChannel(Kind.EMAIL, "demo@example.com", verified=True))
     for number, sample in enumerate(_SAMPLES):
         services.alerts.create(_USER, NewAlertSchema().load(sample), f"sample-{number}")
+    job_alert_id = demo_jobs.begin(services.jobs, _USER)
     click.echo(
         _GREETING.format(
             address=address,
             symbols=", ".join(wave.symbol for wave in _WAVES),
             token=issue_token(secret_key(services.settings), _USER, [Scope.ADMIN]),
             alert=json.dumps(_TO_TRY),
+            job_alert_id=job_alert_id,
             maildir=services.settings.maildir / "new",
         )
     )
     services.recorder.listeners.append(_show)
-    with loops.running([loops.Role("demo feed", send_prices, 0.5)]):
+    post_job = partial(demo_jobs.post_one, services.jobs)
+    with loops.running([Role("demo feed", send_prices, 0.5), Role("demo jobs", post_job, 60)]):
         yield
 
 

@@ -8,7 +8,18 @@ from typing import Any
 import click
 
 import tocsin
-from tocsin.cli import deliveries, migrate, reindex, replay, serve, token, unsuppress, worker
+from tocsin.cli import (
+    deliveries,
+    match,
+    migrate,
+    reconcile,
+    reindex,
+    replay,
+    serve,
+    token,
+    unsuppress,
+    worker,
+)
 from tocsin.errors import TocsinError
 
 
@@ -23,7 +34,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(tocsin.__version__, prog_name="tocsin")
 def main() -> None:
-    """Tocsin tells people, once, when a price crosses their target."""
+    """Tocsin tells people, once, when a price crosses their target or a job fits their search."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, a note must print
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -34,9 +45,11 @@ for command in (
     serve.serve,
     token.token,
     replay.replay,
+    match.match,
     worker.worker,
     migrate.migrate,
     reindex.reindex,
+    reconcile.reconcile,
     deliveries.deliveries,
     unsuppress.unsuppress,
 ):

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from rich.cells import cell_len
 
@@ -27,6 +27,12 @@ def write(rows: Rows, form: str, columns: Sequence[str], in_table: Sequence[str]
         _write_table(rows, in_table)
 
 
+def some(names: Collection[str], most: int = 5) -> str:
+    """For a line of a summary."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(sorted(names)[:most]) + more
+
+
 def _write_jsonl(rows: Rows) -> None:
     for row in rows:
         print(json.dumps(row))
@@ -39,6 +45,8 @@ def _write_csv(rows: Rows, columns: Sequence[str]) -> None:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, dict):
+        return json.dumps(cell, ensure_ascii=False)
     return " ".join(cell) if isinstance(cell, list) else "" if cell is None else str(cell)
 
 

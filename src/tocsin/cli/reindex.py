@@ -13,11 +13,17 @@ _PATIENCE_SEC = 600
 
 
 @click.command()
-@click.option("--partition", "only", type=click.IntRange(0), multiple=True, help="Just this one.")
+@click.option(
+    "--partition",
+    "only",
+    type=click.IntRange(0),
+    multiple=True,
+    help="Just this one, of the crossing index.",
+)
 def reindex(only: tuple[int, ...]) -> None:
-    """Rebuild the index from the database.
+    """Rebuild the crossing index and the job index from the database.
 
-    It is safe while Tocsin runs on servers: ticks for a partition wait while it is rebuilt.
+    It is safe while Tocsin runs on servers: ticks and job events wait while their part is rebuilt.
     """
     console = Console(stderr=True)
     with open_services(Settings.from_environment()) as services:
@@ -35,4 +41,9 @@ def reindex(only: tuple[int, ...]) -> None:
                 disable=not console.is_terminal,
             )
         )
-    click.echo(f"Rebuilt {len(numbers)} of {count} partitions, with {alerts:,} alerts.", err=True)
+        click.echo(
+            f"Rebuilt {len(numbers)} of {count} partitions, with {alerts:,} alerts.", err=True
+        )
+        if not only:
+            queries = services.jobs.keeper.rebuild()
+            click.echo(f"Rebuilt the job index, with {queries:,} distinct queries.", err=True)

@@ -1,36 +1,21 @@
-import shutil
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from unicodedata import normalize
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
 from tocsin import times
-from tocsin.cli import output
+from tocsin.cli import output, reading
 from tocsin.errors import Invalid
 from tocsin.prices.files.alerts import ListedAlert, read_alerts
 from tocsin.prices.files.prices import Hints, PriceFile
-from tocsin.prices.files.table import Watch
 from tocsin.prices.replay import Replay
 from tocsin.prices.schemas import FireSchema, NewAlertSchema
-from tocsin.settings import Settings
 from tocsin.text import NOT_A_NAME, is_name
-from tocsin.wiring import open_services
 
 _TABLE = ("fired_at", "alert_id", "symbol", "condition", "target_price", "crossed_price", "note")
-
-
-def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise click.BadParameter(f"{name!r} is not a zone name like America/New_York.") from None
 
 
 def _symbol(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
@@ -40,20 +25,17 @@ def _symbol(_context: click.Context, _option: click.Parameter, name: str | None)
 
 
 @click.command()
-@click.argument("prices", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.argument("prices", type=reading.FILE_OR_PIPE)
 @click.option(
     "--alerts",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=reading.FILE,
     help="CSV or JSON Lines with the API's fields, and an optional id.",
 )
 @click.option("--above", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
 @click.option("--below", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
 @click.option("--symbol", callback=_symbol, help="The symbol of rows and alerts that name none.")
-@click.option("--timezone", "zone", default="UTC", callback=_zone, help="For times with no offset.")
+@reading.time_options
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear.")
-@click.option(
-    "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 03/04/2024."
-)
 @click.option(
     "--batch",
     type=click.IntRange(1, 1_000_000),
@@ -82,16 +64,11 @@ def replay(
     if not listed:
         raise click.UsageError("There are no alerts. Give --above, --below or --alerts.")
 
-    with (
-        tempfile.TemporaryDirectory(prefix="tocsin-replay-") as folder,
-        open_services(Settings(Path(folder), partitions=1)) as s,
-        _progress_bar() as bar,
-    ):
-        path, label = _readable_twice(prices, Path(folder))
-        file = PriceFile(path, label, hints, _watch(bar, path, "Reading"))
+    with reading.throwaway_services() as s, reading.Source(prices, s.settings.data_dir) as source:
+        file = PriceFile(source.path, source.label, hints, source.watch("Reading"))
         engine = Replay(s.database, s.symbols, s.intake, s.recorder, s.rebuilder)
         unpriced = engine.load(listed, file.symbols, hints.symbol)
-        fires = list(engine.run(file.ticks(times.now(), _watch(bar, path, "Replaying")), batch))
+        fires = list(engine.run(file.ticks(times.now(), source.watch("Replaying")), batch))
 
     schema = FireSchema()
     rows = (schema.dump(f) | {"alert_id": engine.given_ids[f.alert_id]} for f in fires)
@@ -110,28 +87,6 @@ def _flag_alert(condition: str, target: str) -> ListedAlert:
     return ListedAlert(f"{condition}-{target}", place, fields)
 
 
-def _readable_twice(name: str, folder: Path) -> tuple[Path, str]:
-    """A path for the prices, and what to call them. A pipe is first copied to a file."""
-    if name != "-" and Path(name).is_file():
-        return Path(name), name
-    copy = folder / "prices"
-    with click.open_file(name, "rb") as pipe, copy.open("wb") as file:
-        shutil.copyfileobj(pipe, file)
-    return copy, "standard input" if name == "-" else name
-
-
-def _progress_bar() -> Progress:
-    console = Console(stderr=True)
-    return Progress(console=console, transient=True, disable=not console.is_terminal)
-
-
-def _watch(bar: Progress, path: Path, description: str) -> Watch:
-    def wrap(file: BinaryIO) -> BinaryIO:
-        return bar.wrap_file(file, path.stat().st_size, description=description)
-
-    return wrap
-
-
 def _summary(fires: int, alerts: int, outcomes: Counter[str]) -> Iterator[str]:
     accepted = outcomes.pop("accepted", 0)
     yield f"Ticks: {accepted:,}. Alerts: {alerts:,}. Fires: {fires:,}."
@@ -145,14 +100,9 @@ def _doubts(unpriced: Collection[str], file: PriceFile) -> Iterator[str]:
     if not file.is_timed:
         yield "There is no `ts` column, so every tick is timed now, and no cooldown ends by time."
     if unpriced:
-        yield f"There were alerts but no prices for {_some(unpriced)}."
+        yield f"There were alerts but no prices for {output.some(unpriced)}."
     by_look = defaultdict(list)
     for symbol in file.symbols:
         by_look[normalize("NFKC", symbol).casefold().replace(" ", "").strip(".")].append(symbol)
     if twins := [" and ".join(alike) for alike in by_look.values() if len(alike) > 1]:
-        yield f"These look alike, but count as different symbols: {_some(twins)}."
-
-
-def _some(names: Collection[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(sorted(names)[:most]) + more
+        yield f"These look alike, but count as different symbols: {output.some(twins)}."

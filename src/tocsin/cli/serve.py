@@ -18,7 +18,7 @@ from tocsin.wiring import Services, check_store, secret_key
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
-@click.option("--demo", is_flag=True, help="Add simulated prices and sample alerts; keep nothing.")
+@click.option("--demo", is_flag=True, help="Add sample prices, jobs and alerts; keep nothing.")
 def serve(host: str, port: int, demo: bool) -> None:
     """Run the API and every background role."""
     # gunicorn is POSIX only, and the providers' libraries are slow to import.
@@ -40,7 +40,7 @@ def _throwaway_settings() -> Iterator[Settings]:
     """The demo ignores the environment, so that it can't write to a real store."""
     folder, maker = tempfile.mkdtemp(prefix="tocsin-demo-"), os.getpid()
     try:
-        yield Settings(Path(folder))
+        yield Settings(Path(folder), immediate_delay_sec=2)
     finally:
         if os.getpid() == maker:  # a worker is a fork, and comes through here too
             shutil.rmtree(folder)

@@ -20,8 +20,10 @@ def worker(role: str) -> None:
     \b
     recorder    writes fires and quotes from Redis to the database
     relay       applies edits that the API couldn't
-    rebuilder   builds the partitions that Redis has lost
+    rebuilder   builds what Redis has lost of the indexes
     upkeep      takes checkpoints, and tidies up
+    scheduler   makes the digests of jobs that are due
+    reconciler  looks each night for job matches that were missed
     dispatcher  puts the deliveries that are due on the queue
     sender      sends them
 

@@ -22,7 +22,7 @@ def normalised(kind: Kind, address: str, platform: Platform | None, reach: Reach
     address = address.strip()
     match kind:
         case Kind.EMAIL:
-            return _email(address)
+            return email(address)
         case Kind.SMS:
             return _phone_number(address)
         case Kind.PUSH:
@@ -43,7 +43,7 @@ def person_behind(kind: Kind, address: str) -> str:
     return key_of(kind, local.partition("+")[0].replace(".", "") + at + domain)
 
 
-def _email(address: str) -> str:
+def email(address: str) -> str:
     try:
         # SES takes no other characters before the @ than ASCII.
         found = email_validator.validate_email(

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tocsin.delivery import addresses, limits
+from tocsin.delivery.consent import OnConfirmed
 from tocsin.delivery.networks import Reach
 from tocsin.delivery.owing import owe_at_once
 from tocsin.delivery.records import (
@@ -39,12 +40,18 @@ class NewChannel(NamedTuple):
 
 class Channels:
     def __init__(
-        self, database: Database, clock: Clock, reach: Reach, offered: Collection[Kind | Platform]
+        self,
+        database: Database,
+        clock: Clock,
+        reach: Reach,
+        offered: Collection[Kind | Platform],
+        on_confirmed: OnConfirmed,
     ) -> None:
         self._database = database
         self._clock = clock
         self._reach = reach
         self._offered = offered
+        self._on_confirmed = on_confirmed
 
     def add(self, user_id: str, wanted: NewChannel) -> tuple[Channel, bool]:
         """Returns the channel, and whether it is new."""
@@ -55,7 +62,7 @@ class Channels:
         now = self._clock()
         with self._database.write() as tx:
             owner_id = owners.lock(tx, user_id, now)
-            channel, is_new = _find_or_make(tx, owner_id, wanted._replace(address=address), now)
+            channel, is_new = find_or_make(tx, owner_id, wanted._replace(address=address), now)
             if wanted.verified or not channel.kind.needs_confirming:
                 channel = replace(channel, is_confirmed=True)
             if channel.suppression == Suppression.GONE:  # to register it again says that it is back
@@ -65,6 +72,8 @@ class Channels:
             if channel.kind == Kind.PUSH:
                 store.take_from_others(tx, channel)
             store.save(tx, channel)
+            if channel.kind == Kind.EMAIL and channel.is_confirmed:
+                self._on_confirmed(tx, owner_id, now)
         return channel, is_new
 
     def confirm_code(self, user_id: str, channel_id: int, code: str) -> Channel:
@@ -117,9 +126,7 @@ def _found(channel: Channel | None) -> Channel:
     return channel
 
 
-def _find_or_make(
-    tx: Transaction, owner_id: int, new: NewChannel, now: int
-) -> tuple[Channel, bool]:
+def find_or_make(tx: Transaction, owner_id: int, new: NewChannel, now: int) -> tuple[Channel, bool]:
     key = addresses.key_of(new.kind, new.address)
     own = store.of_owners(tx, [owner_id])
     for channel in own:
@@ -130,7 +137,7 @@ def _find_or_make(
         raise OverLimit("channel_cap_reached", detail)
     channel = Channel(
         owner_id,
-        owner_id << 32 | owners.next_number(tx, owner_id, "channels"),
+        owners.next_id(tx, owner_id, "channels"),
         new.kind,
         new.address,
         key,

@@ -1,5 +1,6 @@
 """What the person at an address decides, by the links in their mail. Each act may be repeated."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,8 +10,11 @@ from tocsin.delivery.records import Channel, Suppression
 from tocsin.delivery.store import channels, suppressions
 from tocsin.errors import NotFound
 from tocsin.storage import owners
-from tocsin.storage.database import Database
+from tocsin.storage.database import Database, Transaction
 from tocsin.times import Clock
+
+# Called with an owner's id and the time, in the transaction that confirms their e-mail address.
+OnConfirmed = Callable[[Transaction, int, int], None]
 
 
 class Holder(NamedTuple):
@@ -21,9 +25,10 @@ class Holder(NamedTuple):
 
 
 class Consent:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(self, database: Database, clock: Clock, on_confirmed: OnConfirmed) -> None:
         self._database = database
         self._clock = clock
+        self._on_confirmed = on_confirmed
 
     def holder(self, link: Link) -> Holder:
         """Deleting a channel takes back the links that were mailed to it."""
@@ -52,6 +57,7 @@ class Consent:
                 raise _withdrawn()
             channel = replace(channel, is_confirmed=True)
             channels.save(tx, channel)
+            self._on_confirmed(tx, channel.owner_id, self._clock())
         return channel
 
     def suppression(self, address_key: str) -> Suppression | None:

@@ -27,11 +27,22 @@ def can_be_confirmed(channel: Channel, now: int) -> bool:
 
 
 def spend_confirmation(tx: Transaction, channel: Channel, now: int) -> None:
-    user, person = _user_key(tx, channel), person_behind(channel.kind, channel.address)
-    _spend(tx, "confirmations a day for a user", user, CONFIRMATIONS_PER_USER_DAILY, DAY, now)
-    _spend(
-        tx, "confirmations a day to an address", person, CONFIRMATIONS_PER_ADDRESS_DAILY, DAY, now
-    )
+    for what, key, most in _confirmation_limits(tx, channel):
+        _spend(tx, what, key, most, DAY, now)
+
+
+def refund_confirmation(tx: Transaction, channel: Channel) -> None:
+    """One that was answered pestered nobody."""
+    for what, key, _ in _confirmation_limits(tx, channel):
+        allowances.refund(tx, f"{what}: {key}")
+
+
+def _confirmation_limits(tx: Transaction, channel: Channel) -> list[tuple[str, str, int]]:
+    person = person_behind(channel.kind, channel.address)
+    return [
+        ("confirmations a day for a user", _user_key(tx, channel), CONFIRMATIONS_PER_USER_DAILY),
+        ("confirmations a day to an address", person, CONFIRMATIONS_PER_ADDRESS_DAILY),
+    ]
 
 
 def spend_test(tx: Transaction, channel: Channel, now: int) -> None:

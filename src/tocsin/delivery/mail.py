@@ -4,6 +4,7 @@ import email.policy
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr, parseaddr
+from functools import partial
 from typing import Any
 
 import jinja2
@@ -25,6 +26,18 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_templates.globals["Purpose"] = Purpose
+_templates.filters |= {
+    "line": wording.one_line,
+    "new_jobs": wording.new_jobs,
+    "advice": wording.advice,
+    "grouped": "{:,}".format,
+}
+
+_REQUESTS = {
+    EventType.CONFIRM: ("confirm", "Confirm your address for Tocsin alerts"),
+    EventType.SUBSCRIBE: ("subscribe", "Confirm your job alert"),
+}
 
 
 class Composer:
@@ -48,22 +61,31 @@ class Composer:
         return mail.as_bytes()
 
     def _contents(self, message: Message) -> tuple[str, dict[str, Any]]:
-        alerts = {event.alert_id for event in message.events}
-        only_alert = alerts.pop() if len(alerts) == 1 else None
-        context: dict[str, Any] = {
-            "unsubscribe_url": self._links.url(Purpose.UNSUBSCRIBE, message.to, only_alert),
-            "stops_one_alert": only_alert is not None,
-        }
-        if message.events[0].type == EventType.CONFIRM:
+        link, kind = partial(self._links.url, channel=message.to), message.events[0].type
+        if kind in _REQUESTS:
             # A stranger may get it, so it has nothing that a user wrote, and no manage link.
-            return "confirm", context | {
-                "subject": "Confirm your address for Tocsin alerts",
-                "confirm_url": self._links.url(Purpose.CONFIRM, message.to),
+            template, subject = _REQUESTS[kind]
+            return template, {
+                "subject": subject,
+                "confirm_url": link(Purpose.CONFIRM, alert_id=message.events[0].alert_id),
                 "days": limits.GOOD_FOR[Kind.EMAIL] // DAY,
+                "unsubscribe_url": link(Purpose.UNSUBSCRIBE),
+                "stops_one_alert": False,
                 "manage_url": None,
             }
-        context["manage_url"] = self._links.url(Purpose.MANAGE, message.to)
-        if message.events[0].type == EventType.TEST:
+
+        parts = message.digest.sections if message.digest else message.events
+        alerts = {part.alert_id for part in parts}
+        only_alert = alerts.pop() if len(alerts) == 1 else None
+        context = {
+            "unsubscribe_url": link(Purpose.UNSUBSCRIBE, alert_id=only_alert),
+            "stops_one_alert": only_alert is not None,
+            "manage_url": link(Purpose.MANAGE),
+        }
+        if digest := message.digest:
+            subject = wording.digest_subject(digest)
+            return "digest", context | {"subject": subject, "digest": digest, "link": link}
+        if kind == EventType.TEST:
             return "test", context | {"subject": "A test from Tocsin", "text": wording.TEST}
         fires = wording.fires_in(message)
         return "fired", context | {"subject": wording.subject(fires), "fires": fires[::-1]}

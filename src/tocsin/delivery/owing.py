@@ -30,22 +30,35 @@ class Notice(NamedTuple):
 class Routes:
     """Where some owners' events go just now."""
 
-    def __init__(self, tx: Transaction, owner_ids: Collection[int], *, has_topic: bool) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        owner_ids: Collection[int],
+        *,
+        has_topic: bool,
+        only: Kind | None = None,
+    ) -> None:
         self._has_topic = has_topic
         self._active: defaultdict[int, list[Channel]] = defaultdict(list)
-        for channel in channel_store.of_owners(tx, owner_ids):
+        for channel in channel_store.of_owners(tx, owner_ids, only):
             if channel.status == ChannelStatus.ACTIVE:
                 self._active[channel.owner_id].append(channel)
 
     def lead_anywhere(self, owner_id: int) -> bool:
         return self._has_topic or owner_id in self._active
 
-    def owe(self, tx: Transaction, notices: Sequence[Notice], now: int) -> None:
+    def owe(
+        self,
+        tx: Transaction,
+        notices: Sequence[Notice],
+        now: int,
+        priority: Priority = Priority.PROMPT,
+    ) -> None:
         numbers = _numbers()
         owed = [
             Delivery(
                 DeliveryKey(notice.owner_id, next(numbers)),
-                Lane(kind, Priority.PROMPT),
+                Lane(kind, priority),
                 channel_id,
                 [notice.event],
                 created_at=now,

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from tocsin.delivery.digest import Digest
+from tocsin.times import format_time
+
 
 class Kind(StrEnum):
     EMAIL = "email"
@@ -68,7 +71,11 @@ class Channel:
 class EventType(StrEnum):
     FIRED = "alert.fired"
     TEST = "channel.test"
-    CONFIRM = "channel.confirm"  # only ever sent to a person
+    MATCHED = "job.matched"
+    # These are only ever sent to a person.
+    CONFIRM = "channel.confirm"
+    SUBSCRIBE = "job_alert.confirm"
+    DIGEST = "job.digest"
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -81,6 +88,10 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
     title: str | None = None  # for people: what to call its subject, and where to see it
     url: str | None = None
 
+    @classmethod
+    def for_digest(cls, number: int) -> Self:
+        return cls(EventType.DIGEST, format_time(number), {"digest": number})
+
     def public_json(self) -> bytes:
         """As webhooks and topics get it."""
         fields = {"type": self.type, "timestamp": self.timestamp, "data": self.data}
@@ -92,7 +103,7 @@ class Priority(StrEnum):
 
     AWAITED = "awaited"  # confirmations and tests: somebody is watching for it
     PROMPT = "prompt"  # fires
-    BULK = "bulk"  # what can wait, such as a slow webhook's backlog
+    BULK = "bulk"  # what can wait: digests, matches, and a slow webhook's backlog
 
 
 class Lane(NamedTuple):
@@ -142,6 +153,11 @@ class Delivery:
     last_error: str | None = None
     sent_at: int | None = None
 
+    @property
+    def digests(self) -> list[int]:
+        """The numbers of those that it is to carry."""
+        return [event.data["digest"] for event in self.events if event.type == EventType.DIGEST]
+
 
 class Message(NamedTuple):
     """All that a transport needs."""
@@ -150,6 +166,7 @@ class Message(NamedTuple):
     channel: Channel | None  # None for the topic
     events: list[Event]
     timezone: str
+    digest: Digest | None = None
 
     @property
     def to(self) -> Channel:

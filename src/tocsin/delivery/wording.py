@@ -1,4 +1,4 @@
-"""What people read: a fire in words, and the short forms for SMS and push."""
+"""What people read: a fire or a digest in words, and the short forms for SMS and push."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from tocsin.delivery import limits
+from tocsin.delivery.digest import Digest, Section
 from tocsin.delivery.records import Event, EventType, Kind, Message
 from tocsin.text import printable
 from tocsin.times import MINUTE, parse_time, to_datetime
@@ -76,6 +77,28 @@ def subject(fires: Sequence[Told]) -> str:
     return fires[-1].headline(with_currency=False) + more
 
 
+def digest_subject(digest: Digest) -> str:
+    section, job = digest.sections[0], digest.sections[0].entries[0]
+    if digest.found > 1 and len(digest.sections) == 1:
+        return f"{new_jobs(digest.found)} for {clipped(section.title, _NAME_LENGTH)}"
+    company = f" at {clipped(job.company, _NAME_LENGTH)}" if job.company else ""
+    more = f" and {digest.found - 1:,} more" if digest.found > 1 else ""
+    return f"{new_jobs(digest.found)}: {clipped(job.title, _NAME_LENGTH)}{company}{more}"
+
+
+def new_jobs(count: int) -> str:
+    return "New job" if count == 1 else f"{count:,} new jobs"
+
+
+def advice(section: Section) -> str:
+    """For an alert that finds too much."""
+    ceiling = "That is its last mail today: more jobs will come tomorrow. "
+    return (
+        f"This alert finds a lot. {ceiling if section.is_last_today else ''}"
+        "To narrow it, add a city, a level, or a word that the title must have."
+    )
+
+
 def sms(message: Message) -> str:
     if message.events[0].type == EventType.CONFIRM:
         minutes = limits.GOOD_FOR[Kind.SMS] // MINUTE
@@ -121,7 +144,11 @@ def local_time(moment: int, timezone: str) -> str:
     return f"{local.day} {local:%b %Y, %H:%M:%S} {zone if zone.isalpha() else f'UTC{zone}'}"
 
 
+def one_line(text: str) -> str:
+    """With nothing in it that a phone or a mail program would act on."""
+    return " ".join(printable(text).split())
+
+
 def clipped(text: str, length: int) -> str:
-    """On one line, with nothing in it that a phone or a mail program would act on."""
-    line = " ".join(printable(text).split())
+    line = one_line(text)
     return line if len(line) <= length else f"{line[: length - 3]}..."

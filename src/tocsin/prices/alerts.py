@@ -42,7 +42,7 @@ class Alerts:
                 alert = store.get(tx, user_id, made) or _new(tx, made, user_id, fields, now)
                 owed = outbox.about(tx, made)
             else:
-                alert_id = ids.alert_id(owner_id, owners.next_number(tx, owner_id, "alerts"))
+                alert_id = owners.next_id(tx, owner_id, "alerts")
                 alert = _new(tx, alert_id, user_id, fields, now)
                 self._check_cap(tx, owner_id)
                 _check_channels(tx, owner_id, alert.channel_ids)

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from tocsin.delivery.owing import Notice, Routes
 from tocsin.delivery.records import Event, EventType
-from tocsin.prices import ids
 from tocsin.prices.records import Fire, Symbol
 from tocsin.prices.schemas import FireSchema
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.progress import Progress
+from tocsin.storage import owned
 from tocsin.storage.database import Transaction
 
 _schema = FireSchema()
@@ -23,8 +23,8 @@ class Announcer:
     ) -> None:
         if not fires:
             return
-        routes = Routes(tx, {ids.owner_of(f.alert_id) for f in fires}, has_topic=self._has_topic)
-        if heard := [fire for fire in fires if routes.lead_anywhere(ids.owner_of(fire.alert_id))]:
+        routes = Routes(tx, {owned.owner_of(f.alert_id) for f in fires}, has_topic=self._has_topic)
+        if heard := [fire for fire in fires if routes.lead_anywhere(owned.owner_of(fire.alert_id))]:
             symbols = symbol_store.named(tx, {fire.symbol for fire in heard})
             notices = [_notice(f, symbols[f.symbol], alerts[f.alert_id]) for f in heard]
             routes.owe(tx, notices, now)
@@ -33,4 +33,4 @@ class Announcer:
 def _notice(fire: Fire, symbol: Symbol, alert: Progress) -> Notice:
     data = _schema.dump(fire)
     event = Event(EventType.FIRED, data["fired_at"], data, fire.alert_id, symbol.title, symbol.url)
-    return Notice(ids.owner_of(fire.alert_id), event, alert.channel_ids)
+    return Notice(owned.owner_of(fire.alert_id), event, alert.channel_ids)

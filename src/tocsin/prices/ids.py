@@ -1,4 +1,4 @@
-"""How symbols and alerts are numbered. Each id says where its row or its sets are to be found."""
+"""How symbols and fires are numbered. A symbol's id says where its sets are to be found."""
 
 import hashlib
 import zlib
@@ -24,19 +24,6 @@ def partition_of(symbol_id: int) -> int:
 
 def slot_of(symbol_id: int) -> int:
     return symbol_id & LOW_MASK
-
-
-def alert_id(owner_id: int, number: int) -> int:
-    """The id holds its owner's, so the recorder has the whole of an alert's key in SQL."""
-    return owner_id << LOW_BITS | number
-
-
-def owner_of(alert_id: int) -> int:
-    return alert_id >> LOW_BITS
-
-
-def number_of(alert_id: int) -> int:
-    return alert_id & LOW_MASK
 
 
 class AlertVersion(NamedTuple):

@@ -8,7 +8,7 @@ from math import inf
 from operator import attrgetter
 
 from tocsin.errors import Invalid
-from tocsin.prices import ids, lifecycle
+from tocsin.prices import lifecycle
 from tocsin.prices.batch import TickBatch
 from tocsin.prices.files.alerts import ListedAlert
 from tocsin.prices.intake import Intake
@@ -18,7 +18,7 @@ from tocsin.prices.records import Alert, Fire, Symbol
 from tocsin.prices.store import alerts as alert_store
 from tocsin.prices.symbols import Symbols
 from tocsin.prices.ticks import Tick
-from tocsin.storage import owners
+from tocsin.storage import owned, owners
 from tocsin.storage.database import Database
 
 _USER = "replay"
@@ -53,7 +53,7 @@ class Replay:
         with self._database.write() as tx:
             owner_id = owners.lock(tx, _USER, 0)
             alerts = [
-                _placed(ids.alert_id(owner_id, number), given, symbols[name])
+                _placed(owned.id_for(owner_id, number), given, symbols[name])
                 for number, (given, name) in enumerate(zip(listed, names, strict=True), 1)
             ]
             alert_store.insert(tx, *alerts)

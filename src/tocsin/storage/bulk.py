@@ -13,11 +13,20 @@ from tocsin.storage.given import Columns, Rows
 
 def insert_into(tx: Transaction, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can take an ON CONFLICT clause."""
-    return _insert_into(tx.dialect.name, table)
+    return insert_for(tx.dialect.name, table)
+
+
+def insert_for(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 def insert(tx: Transaction, columns: Columns, rows: Rows) -> None:
     _run(tx, _insert(*columns), rows)
+
+
+def insert_new(tx: Transaction, columns: Columns, rows: Rows) -> None:
+    """Passes over those whose key is there already."""
+    _run(tx, _insert_new(tx.dialect.name, *columns), rows)
 
 
 def upsert(tx: Transaction, table: sa.Table, rows: Rows) -> None:
@@ -45,20 +54,25 @@ def _run(tx: Transaction, statement: sa.Executable, rows: Rows) -> None:
         tx.execute(statement, {"rows": listed})
 
 
-def _insert_into(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-
-
 @cache
 def _insert(*columns: sa.Column[Any]) -> sa.Insert:
     return sa.insert(columns[0].table).from_select(columns, sa.select(given.table(columns)))
 
 
+def _may_conflict(dialect: str, *columns: sa.Column[Any]) -> postgresql.Insert | sqlite.Insert:
+    # Without a WHERE, SQLite would read ON CONFLICT as the condition of a join.
+    new = sa.select(given.table(columns)).where(sa.true())
+    return insert_for(dialect, columns[0].table).from_select(columns, new)
+
+
+@cache
+def _insert_new(dialect: str, *columns: sa.Column[Any]) -> sa.Insert:
+    return _may_conflict(dialect, *columns).on_conflict_do_nothing()
+
+
 @cache
 def _upsert(dialect: str, table: sa.Table) -> sa.Insert:
-    # Without a WHERE, SQLite would read ON CONFLICT as the condition of a join.
-    new = sa.select(given.table(table.c)).where(sa.true())
-    statement = _insert_into(dialect, table).from_select(list(table.c), new)
+    statement = _may_conflict(dialect, *table.c)
     others = [column for column in table.c if not column.primary_key]
     return statement.on_conflict_do_update(
         index_elements=list(table.primary_key),

@@ -20,6 +20,8 @@ from tocsin.times import SECOND
 FIRST_DELAY = 1 * SECOND
 RETRY_DELAY = 2 * SECOND
 
+JOB_INDEX = -1  # in place of a partition of the crossing index
+
 _KEY = list(outbox.primary_key)
 _WITH_CURSORS = (
     sa.select(outbox, cursors.c.generation, cursors.c.entry)
@@ -75,8 +77,9 @@ def read(tx: Transaction, keys: Iterable[Key]) -> list[Owed]:
 
 
 def claim_due(tx: Transaction, now: int, limit: int) -> list[Key]:
-    """Takes overdue messages and puts off their next turn, so that relays share the work."""
-    due = sa.select(*_KEY).where(outbox.c.due_at <= now).order_by(outbox.c.due_at).limit(limit)
+    """Takes the partitions' overdue messages and puts them off, so that relays share the work."""
+    is_due = (outbox.c.due_at <= now) & (outbox.c.partition != JOB_INDEX)
+    due = sa.select(*_KEY).where(is_due).order_by(outbox.c.due_at).limit(limit)
     keys = [Key(*row) for row in tx.execute(due.with_for_update(skip_locked=True))]
     bulk.update(tx, [*_KEY, outbox.c.due_at], ((*key, now + RETRY_DELAY) for key in keys))
     return keys

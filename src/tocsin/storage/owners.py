@@ -4,7 +4,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from tocsin.storage import bulk
+from tocsin.storage import bulk, owned
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import metadata, owners
 
@@ -34,11 +34,11 @@ def user_of(tx: Transaction, owner_id: int) -> str:
     return str(tx.execute(query).scalar_one())
 
 
-def next_number(tx: Transaction, owner_id: int, of: Literal["alerts", "channels"]) -> int:
-    """They start at 1, and none is given twice."""
+def next_id(tx: Transaction, owner_id: int, of: Literal["alerts", "channels"]) -> int:
+    """None is given twice. Price alerts and job alerts share one count."""
     made = owners.c[f"{of}_made"]
     counted = sa.update(owners).where(owners.c.owner_id == owner_id).values({made: made + 1})
-    return int(tx.execute(counted.returning(made)).scalar_one())
+    return owned.id_for(owner_id, tx.execute(counted.returning(made)).scalar_one())
 
 
 def erase(tx: Transaction, owner_id: int) -> None:

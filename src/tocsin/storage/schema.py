@@ -16,6 +16,11 @@ def _key(name: str, kind: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
 
+def _serial(name: str) -> sa.Column[int]:
+    """Rising, and never given twice. SQLite does that only for a plain INTEGER."""
+    return sa.Column(name, sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+
+
 def _count(name: str) -> sa.Column[int]:
     return sa.Column(name, sa.Integer, nullable=False, server_default="0")
 
@@ -237,4 +242,99 @@ deliveries = sa.Table(
     sa.Index("deliveries_by_time", "owner_id", "created_at", "number"),
     _partial("owed_deliveries", "kind", "priority", "due_at", where=sa.text("due_at IS NOT NULL")),
     _partial("failed_deliveries", "created_at", where=DELIVERY_HAS_FAILED),
+)
+
+# Each as it is now. `listing`, and `content` and `why` below, are JSON.
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _key("job_id", sa.Text),
+    _required("version_class", sa.Integer),
+    _required("notified_class", sa.Integer),
+    _required("is_closed", sa.Boolean),
+    _required("updated_at", sa.BigInteger),
+    sa.Column("expires_at", sa.BigInteger),
+    sa.Column("clone_key", sa.Text),
+    sa.Column("listing", sa.Text),
+)
+
+postings = sa.Table(
+    "postings",
+    metadata,
+    _serial("posting_id"),
+    _required("job_id", sa.Text),
+    _required("version_class", sa.Integer),
+    _required("notifies", sa.Boolean),
+    _required("content", sa.Text),
+    _required("created_at", sa.BigInteger),
+    sa.Index("postings_by_job", "job_id", "version_class", unique=True),
+    sa.Index("postings_by_age", "created_at", "posting_id"),
+    sqlite_autoincrement=True,
+)
+
+queries = sa.Table(
+    "queries",
+    metadata,
+    _serial("query_id"),
+    _required("fingerprint", sa.Text),
+    _required("content", sa.Text),
+    sa.Index("queries_by_fingerprint", "fingerprint", unique=True),
+    sqlite_autoincrement=True,
+)
+
+job_alerts = sa.Table(
+    "job_alerts",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _key("alert_id", sa.BigInteger),
+    _required("search", sa.JSON),
+    _required("query_id", sa.BigInteger),
+    _required("frequency", sa.Text),
+    _required("status", sa.Text),
+    _required("after_posting", sa.BigInteger),
+    _required("created_at", sa.BigInteger),
+    _required("updated_at", sa.BigInteger),
+    sa.Column("name", sa.Text),
+    sa.Column("confirm_by", sa.BigInteger),
+    sa.Column("timezone", sa.Text),
+    sa.Column("last_sent_at", sa.BigInteger),
+    _count("mails_that_day"),
+    sa.Column("waits_until", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Index("job_alerts_by_query", "query_id"),
+    _partial("unconfirmed_job_alerts", "confirm_by", where=sa.text("confirm_by IS NOT NULL")),
+)
+
+matches = sa.Table(
+    "matches",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _key("alert_id", sa.BigInteger),
+    _key("posting_id", sa.BigInteger),
+    _required("why", sa.Text),
+    _required("matched_at", sa.BigInteger),
+    sa.Column("due_at", sa.BigInteger),
+    sa.Column("digest", sa.BigInteger),
+    sa.Column("skipped_because", sa.Text),
+    sa.Index("matches_by_posting", "posting_id"),
+    _partial("pending_matches", "due_at", where=sa.text("due_at IS NOT NULL")),
+)
+
+# A person's latest digest, and the last daily and weekly windows that they have had one for.
+digests = sa.Table(
+    "digests",
+    metadata,
+    _key("owner_id", sa.Integer),
+    _required("digest", sa.BigInteger),
+    _required("daily", sa.Text),
+    _required("weekly", sa.Text),
+)
+
+# One row.
+reconciliation = sa.Table(
+    "reconciliation",
+    metadata,
+    _key("id", sa.Integer),
+    _required("watermark", sa.BigInteger),
+    _required("due_at", sa.BigInteger),
+    _required("missing", sa.BigInteger),
 )

@@ -11,7 +11,7 @@ import tocsin
 from tocsin.prices.schemas import Decimal15
 from tocsin.web import pages, problems
 from tocsin.web.blueprint import MAX_BODY_BYTES
-from tocsin.web.routes import alerts, channels, health, me, symbols, ticks
+from tocsin.web.routes import alerts, channels, health, job_alerts, job_events, me, symbols, ticks
 from tocsin.web.tokens import TokenChecker
 from tocsin.wiring import Services, secret_key
 
@@ -22,7 +22,9 @@ _CONFIG = {
     "OPENAPI_VERSION": "3.1.0",
     "OPENAPI_URL_PREFIX": "/",
     "API_SPEC_OPTIONS": {
-        "info": {"description": "Tells people, once, when a price crosses their target."},
+        "info": {
+            "description": "Alerts for prices that cross a target, and jobs that fit a search."
+        },
         "security": [{"token": []}],
     },
 }
@@ -71,7 +73,7 @@ def _bare_app() -> Flask:
     api.spec.components.security_scheme(
         "token", {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
     )
-    for routes in (alerts, channels, me, symbols, ticks, health):
+    for routes in (alerts, job_alerts, channels, me, symbols, ticks, job_events, health):
         api.register_blueprint(routes.blueprint)
     app.register_blueprint(pages.blueprint)
     problems.register(app)

@@ -17,6 +17,13 @@ MAX_BODY_BYTES = 64 * 2**10
 MAX_BATCH_BYTES = 8 * 2**20
 MAX_PAGE_SIZE = 200
 
+IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "For 24 hours, the same key and body give the same alert.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+}
+
 
 class _Parser(FlaskParser):
     DEFAULT_VALIDATION_STATUS = 400
@@ -39,13 +46,13 @@ def api_blueprint(name: str, description: str) -> Any:
     return blueprint
 
 
-def batch_body() -> bytes:
-    request.max_content_length = MAX_BATCH_BYTES
+def batch_body(most_bytes: int = MAX_BATCH_BYTES) -> bytes:
+    request.max_content_length = most_bytes
     return request.get_data()
 
 
-def json_array(things: str, most: int) -> list[Any]:
-    items = parse_json(batch_body())
+def json_array(things: str, most: int, most_bytes: int = MAX_BATCH_BYTES) -> list[Any]:
+    items = parse_json(batch_body(most_bytes))
     if not isinstance(items, list):
         raise Invalid("invalid_body", f"The body must be a JSON array of {things}.")
     if len(items) > most:
@@ -57,6 +64,21 @@ def array_body(item: type[ma.Schema], most: int) -> dict[str, Any]:
     """Describes the body of a route that reads it with `json_array`."""
     schema = {"type": "array", "maxItems": most, "items": item}
     return {"required": True, "content": {"application/json": {"schema": schema}}}
+
+
+class ReasonSchema(ma.Schema):
+    index = ma.fields.Integer(required=True)
+    reason = ma.fields.String(required=True)
+    detail = ma.fields.String()
+
+
+class ReportSchema(ma.Schema):
+    """What became of each of a batch."""
+
+    accepted = ma.fields.Integer(required=True)
+    dropped = ma.fields.List(ma.fields.Nested(ReasonSchema), required=True)
+    held = ma.fields.List(ma.fields.Nested(ReasonSchema), required=True)
+    rejected = ma.fields.List(ma.fields.Nested(ReasonSchema), required=True)
 
 
 class PageQuery(Form):

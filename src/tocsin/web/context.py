@@ -7,6 +7,7 @@ from typing import ParamSpec, TypeVar
 from flask import current_app, g, request
 
 from tocsin.errors import Forbidden, Invalid, Unauthenticated
+from tocsin.jobs.subscriptions import SUBSCRIBER
 from tocsin.text import NOT_A_NAME, is_name
 from tocsin.web.tokens import Scope
 from tocsin.wiring import Services
@@ -26,6 +27,8 @@ def authenticate() -> None:
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("missing_token", "Send the header `Authorization: Bearer <token>`.")
     g.caller = current_app.extensions["tocsin.tokens"].check(token.strip())
+    if g.caller.user_id.startswith(SUBSCRIBER):  # some issuers let people choose their own sub
+        raise Unauthenticated("invalid_token", f"A sub may not start with `{SUBSCRIBER}`.")
 
     acting_for = name_in_header("Tocsin-User")
     if acting_for is not None:

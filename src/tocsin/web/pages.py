@@ -10,17 +10,18 @@ from flask import Blueprint, Response, render_template, request
 
 from tocsin.delivery.links import Link, Purpose
 from tocsin.delivery.records import Suppression
-from tocsin.delivery.wording import money
 from tocsin.errors import Invalid, NotFound, TocsinError
 from tocsin.forms import number_of
-from tocsin.prices.numbers import format_price
-from tocsin.prices.records import Alert, Status
+from tocsin.jobs.digests import entry_for
+from tocsin.jobs.query import in_words
 from tocsin.storage.paging import PageRequest
+from tocsin.web import linked_alerts
 from tocsin.web.context import services
 from tocsin.web.problems import status_of
 
 blueprint = Blueprint("pages", __name__, template_folder="templates")
 
+_JOBS_PER_PAGE = 200
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; "
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -34,8 +35,20 @@ _HEADERS = {
 @blueprint.route("/confirm/<token>", methods=["GET", "POST"])
 def confirm(token: str) -> str:
     link, consent = services().links.read(Purpose.CONFIRM, token), services().consent
+    if link.alert_id is not None:
+        return _confirm_subscription(link)
     channel = consent.confirm(link) if request.method == "POST" else consent.awaiting(link).channel
     return render_template("confirm.html", channel=channel)
+
+
+def _confirm_subscription(link: Link) -> str:
+    subscriptions = services().jobs.subscriptions
+    alert = subscriptions.awaiting(link)
+    user_id, channel = services().consent.holder(link)
+    if request.method == "POST":
+        alert = subscriptions.confirm(user_id, link)
+    search = in_words(alert.search)
+    return render_template("confirm_alert.html", alert=alert, search=search, channel=channel)
 
 
 @blueprint.route("/unsubscribe/<token>", methods=["GET", "POST"])
@@ -43,12 +56,12 @@ def unsubscribe(token: str) -> str:
     """A POST with no `action` is a mail program's one click (RFC 8058). It is never redirected."""
     link, alert = services().links.read(Purpose.UNSUBSCRIBE, token), None
     if request.method == "POST":
-        usual = "stop_all" if link.alert_id is None else "pause"
+        usual = "stop_all" if link.alert_id is None else "stop"
         with suppress(NotFound):  # what is gone has stopped
-            _act(link, request.form.get("action", usual), link.alert_id, {"pause"})
+            _act(link, request.form.get("action", usual), link.alert_id, {"stop"})
     if link.alert_id is not None:
         with suppress(NotFound):
-            alert = services().alerts.get(services().consent.holder(link).user_id, link.alert_id)
+            alert = linked_alerts.find(services().consent.holder(link).user_id, link.alert_id)
     return render_template("unsubscribe.html", link=link, alert=alert, **_mail_state(link))
 
 
@@ -58,38 +71,49 @@ def manage(token: str) -> str:
     user_id, channel = services().consent.holder(link)
     if request.method == "POST":
         alert_id = number_of(request.form.get("alert_id", ""))
-        with suppress(NotFound):  # a second click on Delete
-            _act(link, request.form.get("action", ""), alert_id, {"pause", "resume", "delete"})
-    wanted = PageRequest(cursor=request.args.get("cursor") or None)
+        _act(link, request.form.get("action", ""), alert_id, {"pause", "resume", "delete"})
+    wanted, jobs = _wanted_page(), services().jobs.alerts
     page = services().alerts.search(user_id, None, None, wanted)
-    return render_template("manage.html", channel=channel, page=page, **_mail_state(link))
+    searches = [] if wanted.cursor else jobs.search(user_id, None, PageRequest(jobs.cap)).items
+    alerts = [*map(linked_alerts.shown, searches), *map(linked_alerts.shown, page.items)]
+    return render_template(
+        "manage.html",
+        channel=channel,
+        alerts=alerts,
+        next_cursor=page.next_cursor,
+        **_mail_state(link),
+    )
+
+
+@blueprint.get("/matches/<token>")
+def matches(token: str) -> str:
+    link, alerts = services().links.read(Purpose.MATCHES, token), services().jobs.alerts
+    user_id, alert_id = services().consent.holder(link).user_id, link.alert_id or 0
+    page = alerts.open_jobs(user_id, alert_id, _wanted_page(_JOBS_PER_PAGE))
+    alert = alerts.get(user_id, alert_id)
+    jobs = [entry_for([job.listing], alert.search) for job in page.items]
+    return render_template("matches.html", alert=alert, jobs=jobs, next_cursor=page.next_cursor)
+
+
+def _wanted_page(limit: int = PageRequest.limit) -> PageRequest:
+    return PageRequest(limit, request.args.get("cursor") or None)
 
 
 def _act(link: Link, action: str, alert_id: int | None, allowed_on_alerts: set[str]) -> None:
-    consent, alerts = services().consent, services().alerts
+    consent = services().consent
     if action == "stop_all":
         consent.stop(link.address_key)
     elif action == "resume_all":
         consent.resume(link.address_key)
-    elif action not in allowed_on_alerts or alert_id is None:
-        raise Invalid("invalid_field", "This link can't do that.")
-    elif action == "delete":
-        alerts.delete(consent.holder(link).user_id, alert_id)
+    elif action in allowed_on_alerts and alert_id is not None:
+        linked_alerts.act(consent.holder(link).user_id, alert_id, action)
     else:
-        status = Status.PAUSED if action == "pause" else Status.ARMED
-        alerts.edit(consent.holder(link).user_id, alert_id, {"status": status})
+        raise Invalid("invalid_field", "This link can't do that.")
 
 
 def _mail_state(link: Link) -> dict[str, bool]:
     reason = services().consent.suppression(link.address_key)
     return {"mail_is_stopped": reason is not None, "may_resume": reason == Suppression.UNSUBSCRIBED}
-
-
-@blueprint.app_template_filter()
-def in_words(alert: Alert) -> str:
-    symbol = alert.symbol
-    target = money(format_price(alert.rule.target_price), symbol.settings.currency)
-    return f"{symbol.title} {alert.rule.condition} {target}"
 
 
 @blueprint.errorhandler(TocsinError)

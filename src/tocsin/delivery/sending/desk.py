@@ -1,9 +1,10 @@
 """The sender's work in SQL, many deliveries at a time: the last check, and the outcome."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tocsin.delivery import limits
+from tocsin.delivery.digest import Digest, DigestKeys
 from tocsin.delivery.records import (
     Channel,
     Delivery,
@@ -20,8 +21,14 @@ from tocsin.delivery.store.leases import Held, Settlement
 from tocsin.storage.database import Database, Transaction
 from tocsin.times import Clock
 
-# Which of these alerts their owners have neither deleted nor paused.
-StillWanted = Callable[[Transaction, Collection[int]], Collection[int]]
+
+class Subjects(NamedTuple):
+    """What the last check asks of those whose messages these are."""
+
+    # For each type of event: of which of these alerts people still want to hear it.
+    still_wanted: Mapping[EventType, Callable[[Transaction, Collection[int]], Collection[int]]]
+    # What is left in each of these digests at this time.
+    read_digests: Callable[[Transaction, Sequence[DigestKeys], int], Sequence[Digest | None]]
 
 
 class Outcome(NamedTuple):
@@ -31,9 +38,9 @@ class Outcome(NamedTuple):
 
 
 class Desk:
-    def __init__(self, database: Database, still_wanted: StillWanted, clock: Clock) -> None:
+    def __init__(self, database: Database, subjects: Subjects, clock: Clock) -> None:
         self._database = database
-        self._still_wanted = still_wanted
+        self._subjects = subjects
         self._clock = clock
 
     def read(self, lease: str, keys: Sequence[DeliveryKey]) -> list[tuple[Held, Channel | None]]:
@@ -72,8 +79,7 @@ class Desk:
         found = _channels_of(tx, due)
         personal = [delivery for delivery in due if delivery.lane.kind.reaches_a_person]
         chosen = preferences.of_owners(tx, {delivery.key.owner_id for delivery in personal})
-        alert_ids = {e.alert_id for d in personal for e in d.events if e.alert_id is not None}
-        wanted = {None, *self._still_wanted(tx, alert_ids)}
+        wanted, digests = self._wanted_alerts(tx, personal), self._digests(tx, personal, now)
 
         def check(delivery: Delivery) -> Message | Settlement:
             channel, events = found.get(delivery.channel_id or 0), delivery.events
@@ -81,11 +87,26 @@ class Desk:
                 events = [event for event in events if event.alert_id in wanted]
             if reason := _reason_to_skip(delivery, channel, now) if events else "alert_stopped":
                 return Settlement(Status.SKIPPED, last_error=reason)
-            return Message(
-                str(delivery.key), channel, events, chosen[delivery.key.owner_id].timezone
-            )
+            if delivery.digests and digests[delivery.key] is None:
+                return Settlement(Status.SKIPPED, last_error="no_jobs_left")
+            timezone = chosen[delivery.key.owner_id].timezone
+            return Message(str(delivery.key), channel, events, timezone, digests.get(delivery.key))
 
         return [check(delivery) for delivery in due]
+
+    def _wanted_alerts(self, tx: Transaction, due: list[Delivery]) -> set[int | None]:
+        wanted: set[int | None] = {None}
+        for kind, still_wanted in self._subjects.still_wanted.items():
+            named = {e.alert_id for d in due for e in d.events if e.type == kind and e.alert_id}
+            wanted.update(still_wanted(tx, named))
+        return wanted
+
+    def _digests(
+        self, tx: Transaction, due: list[Delivery], now: int
+    ) -> dict[DeliveryKey, Digest | None]:
+        keys = {d.key: DigestKeys(d.key.owner_id, d.digests) for d in due if d.digests}
+        found = self._subjects.read_digests(tx, list(keys.values()), now) if keys else ()
+        return dict(zip(keys, found, strict=True))
 
 
 def _channels_of(tx: Transaction, deliveries: Iterable[Delivery]) -> dict[int, Channel]:

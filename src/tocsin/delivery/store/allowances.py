@@ -22,5 +22,10 @@ def spend(tx: Transaction, name: str, period: int, now: int) -> tuple[int, int]:
     return used, ends_at
 
 
+def refund(tx: Transaction, name: str) -> None:
+    spent = (allowances.c.name == name) & (allowances.c.used > 0)
+    tx.execute(sa.update(allowances).where(spent).values(used=allowances.c.used - 1))
+
+
 def forget_expired(tx: Transaction, now: int, limit: int) -> int:
     return bulk.delete_some(tx, allowances, allowances.c.ends_at <= now, limit)

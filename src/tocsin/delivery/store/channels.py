@@ -50,8 +50,11 @@ def with_ids(tx: Transaction, keys: Collection[tuple[int, int]]) -> dict[int, Ch
     return {channel.channel_id: channel for channel in map(_from_row, rows)}
 
 
-def of_owners(tx: Transaction, owner_ids: Collection[int]) -> list[Channel]:
-    return [_from_row(row) for row in tx.execute(_OF_OWNERS, {"rows": zip(owner_ids)})]
+def of_owners(
+    tx: Transaction, owner_ids: Collection[int], kind: Kind | None = None
+) -> list[Channel]:
+    query = _OF_OWNERS if kind is None else _OF_OWNERS.where(channels.c.kind == kind)
+    return [_from_row(row) for row in tx.execute(query, {"rows": zip(owner_ids)})]
 
 
 def active_ids(tx: Transaction, user_id: str) -> set[int] | None:

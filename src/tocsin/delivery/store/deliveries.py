@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ from tocsin.delivery.records import Delivery, DeliveryKey, Event, Kind, Lane, Pr
 from tocsin.storage import bulk, given, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import DELIVERY_HAS_FAILED, deliveries
+from tocsin.times import DAY
 
 KEY = list(deliveries.primary_key)
 IN_QUIET_HOURS = "quiet_hours"  # the `last_error` of what waits for them to end
@@ -19,6 +20,10 @@ _NEW = ("kind", "priority", "channel_id", "events", "created_at", "due_at", "sta
 _COUNTS = ("attempts", "unknown_outcomes")
 ALL = sa.select(*KEY, *deliveries.c[*_NEW, *_COUNTS, "last_error", "sent_at"])
 
+_WORST_FIRST = (Status.SKIPPED, Status.FAILED, Status.QUEUED, Status.SENDING, Status.SENT)
+# A digest's number is its time, but it may have been merged into a delivery that was waiting.
+_LONGEST_WAIT = 7 * DAY
+
 _events = msgspec.json.Decoder(list[Event])
 
 
@@ -26,6 +31,11 @@ _events = msgspec.json.Decoder(list[Event])
 class DeliveryFilter:
     status: Status | None = None
     channel_id: int | None = None
+
+
+class Fate(NamedTuple):
+    status: Status
+    last_error: str | None
 
 
 def events_text(events: list[Event]) -> str:
@@ -65,6 +75,20 @@ def search(
     if wanted.channel_id is not None:
         query = query.where(deliveries.c.channel_id == wanted.channel_id)
     return paging.fetch(tx, query, [deliveries.c.created_at, deliveries.c.number], page, from_row)
+
+
+def fates_of_digests(tx: Transaction, owner_id: int, numbers: Collection[int]) -> dict[int, Fate]:
+    """Of each, on the channel where it has fared best."""
+    if not numbers:
+        return {}
+    query = ALL.where(
+        deliveries.c.owner_id == owner_id,
+        deliveries.c.kind == Kind.EMAIL,
+        deliveries.c.priority == Priority.BULK,
+        deliveries.c.created_at.between(min(numbers) - _LONGEST_WAIT, max(numbers)),
+    )
+    found = sorted(map(from_row, tx.execute(query)), key=lambda d: _WORST_FIRST.index(d.status))
+    return {number: Fate(d.status, d.last_error) for d in found for number in d.digests}
 
 
 def _failed(kind: Kind | None) -> sa.ColumnElement[bool]:

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tocsin.errors import Invalid
-from tocsin.prices.files.notation import NumberColumn
-from tocsin.prices.files.table import Row, Table, spellings
+from tocsin.files.notation import NumberColumn
+from tocsin.files.table import Row, Table, spellings
 from tocsin.prices.schemas import NewAlertSchema
-from tocsin.text import NOT_A_NAME, is_name
 
 _NUMBERS = ("target_price", "retrace_pct", "cooldown_sec")
 _WORDS = ("condition", "type", "asset_type", "fire_if_met")
@@ -20,26 +19,20 @@ class ListedAlert(NamedTuple):
 
 
 def read_alerts(path: Path, decimal: str | None) -> list[ListedAlert]:
-    """An alert with no `id` gets its number in the file, from 1."""
     schema = NewAlertSchema()
     columns = spellings("id", *schema.fields, alertid="id", ticker="symbol", target="target_price")
-    table = Table(path, str(path), "condition", columns, is_strict=True)
+    table = Table(path, str(path), ["condition"], columns, is_strict=True)
     rows = list(table.rows())
     numbers = _survey(table, rows, decimal)
 
-    alerts: dict[str, ListedAlert] = {}
-    for count, (line, row) in enumerate(rows, 1):
-        alert_id = str(row.pop("id", count))
-        if not is_name(alert_id):
-            raise table.fault(f"id: {NOT_A_NAME}", line)
-        if alert_id in alerts:
-            raise table.fault(f"The id {alert_id!r} is used twice.", line)
+    alerts = []
+    for line, alert_id, row in table.identified(rows):
         try:
             fields = schema.load(_tidied(row, numbers))
         except Invalid as error:
             raise table.fault(error, line) from None
-        alerts[alert_id] = ListedAlert(alert_id, f"{table.label}, line {line}", fields)
-    return list(alerts.values())
+        alerts.append(ListedAlert(alert_id, f"{table.label}, line {line}", fields))
+    return alerts
 
 
 def _survey(table: Table, rows: list[tuple[int, Row]], decimal: str | None) -> NumberColumn:

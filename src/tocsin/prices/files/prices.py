@@ -7,8 +7,8 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 
 from tocsin.errors import Invalid
-from tocsin.prices.files.notation import NumberColumn, TimeColumn
-from tocsin.prices.files.table import Row, Table, Watch, spellings
+from tocsin.files.notation import NumberColumn, TimeColumn
+from tocsin.files.table import Row, Table, Watch, spellings
 from tocsin.prices.numbers import parse_price
 from tocsin.prices.ticks import Tick, read_tick
 from tocsin.text import is_name
@@ -35,7 +35,7 @@ class Hints:
 
 class PriceFile:
     def __init__(self, path: Path, label: str, hints: Hints, watch: Watch | None = None) -> None:
-        self._table = Table(path, label, "price", _COLUMNS)
+        self._table = Table(path, label, ["price"], _COLUMNS)
         self._hints = hints
         self._prices = NumberColumn(hints.decimal)
         self._times = TimeColumn(hints.date_order, zone=hints.zone)

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.prices import ids
 from tocsin.prices.ids import AlertVersion
 from tocsin.prices.records import Placement, TickSettings
 from tocsin.prices.rules import Condition, Rule
+from tocsin.storage import owned
 
 VERSION = 1
 
@@ -59,12 +59,14 @@ def member(alert: Placement) -> str:
     """Up to 14 bytes fit Redis's smallest string: 99M owners, with 999 alerts each at version 9."""
     kind = "a" if alert.rule.condition == Condition.ABOVE else "b"
     kind = kind.upper() if alert.rule.recurring else kind
-    return f"{ids.owner_of(alert.alert_id)}{kind}{ids.number_of(alert.alert_id)}.{alert.version}"
+    return (
+        f"{owned.owner_of(alert.alert_id)}{kind}{owned.number_of(alert.alert_id)}.{alert.version}"
+    )
 
 
 def read_members(text: str) -> list[AlertVersion]:
     return [
-        AlertVersion(ids.alert_id(int(owner), int(number)), int(version))
+        AlertVersion(owned.id_for(int(owner), int(number)), int(version))
         for owner, number, version in _MEMBER.findall(text)
     ]
 

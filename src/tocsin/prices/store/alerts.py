@@ -11,7 +11,7 @@ from tocsin.prices.records import Alert, AssetType, Placement, Status
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.symbols import Row
-from tocsin.storage import given, owners, paging
+from tocsin.storage import given, owned, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, symbols
 
@@ -68,12 +68,12 @@ def _from_row(row: Row, user_id: str) -> Alert:
 
 def _to_row(alert: Alert) -> dict[str, object]:
     own = {c.name: getattr(alert, c.name) for c in alerts.c if hasattr(alert, c.name)}
-    keys = {"owner_id": ids.owner_of(alert.alert_id), "symbol_id": alert.symbol.symbol_id}
+    keys = {"owner_id": owned.owner_of(alert.alert_id), "symbol_id": alert.symbol.symbol_id}
     return own | keys | asdict(alert.rule)
 
 
 def _has_id(alert_id: int) -> sa.ColumnElement[bool]:
-    return (alerts.c.owner_id == ids.owner_of(alert_id)) & (alerts.c.alert_id == alert_id)
+    return (alerts.c.owner_id == owned.owner_of(alert_id)) & (alerts.c.alert_id == alert_id)
 
 
 def get(tx: Transaction, user_id: str, alert_id: int, *, lock: bool = False) -> Alert | None:
@@ -105,7 +105,7 @@ _NOT_PAUSED = sa.select(alerts.c.alert_id).where(
 
 def still_wanted(tx: Transaction, alert_ids: Collection[int]) -> set[int]:
     """Those that are neither deleted nor paused."""
-    keys = [(ids.owner_of(alert_id), alert_id) for alert_id in alert_ids]
+    keys = [(owned.owner_of(alert_id), alert_id) for alert_id in alert_ids]
     return set(tx.scalars(_NOT_PAUSED, {"rows": keys}) if keys else ())
 
 

@@ -4,9 +4,8 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from tocsin.prices import ids
 from tocsin.prices.records import Fire
-from tocsin.storage import bulk, owners, paging
+from tocsin.storage import bulk, owned, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import fires
 
@@ -16,7 +15,7 @@ _STORED = [name for name in Fire._fields if name != "user_id"]
 def insert(tx: Transaction, new: Collection[Fire], now: int) -> None:
     columns = [fires.c.owner_id, *fires.c[*_STORED], fires.c.recorded_at]
     user = Fire._fields.index("user_id")
-    rows = ((ids.owner_of(fire.alert_id), *fire[:user], *fire[user + 1 :], now) for fire in new)
+    rows = ((owned.owner_of(fire.alert_id), *fire[:user], *fire[user + 1 :], now) for fire in new)
     bulk.insert(tx, columns, rows)
 
 

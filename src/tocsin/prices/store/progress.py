@@ -6,10 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tocsin.prices import ids
 from tocsin.prices.records import Status
 from tocsin.prices.rules import Condition, Phase
-from tocsin.storage import bulk, given
+from tocsin.storage import bulk, given, owned
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, owners, symbols
 
@@ -62,14 +61,14 @@ def lock(tx: Transaction, alert_ids: Collection[int]) -> dict[int, Progress]:
     """Those that are active. An owner's edit now comes wholly before this transaction, or after."""
     if not alert_ids:
         return {}
-    keys = [(ids.owner_of(alert_id), alert_id) for alert_id in alert_ids]
+    keys = [(owned.owner_of(alert_id), alert_id) for alert_id in alert_ids]
     return {row.alert_id: Progress(*row) for row in tx.execute(_LOCK, {"rows": keys})}
 
 
 def save(tx: Transaction, moved: Collection[Progress]) -> None:
     rows = (
         (
-            ids.owner_of(alert.alert_id),
+            owned.owner_of(alert.alert_id),
             alert.alert_id,
             alert.status,
             alert.phase,

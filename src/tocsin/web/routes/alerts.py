@@ -13,17 +13,10 @@ from tocsin.prices.schemas import (
     NewAlertSchema,
 )
 from tocsin.storage.paging import Page
-from tocsin.web.blueprint import PageQuery, api_blueprint, page_of, take_page
+from tocsin.web.blueprint import IDEMPOTENCY_KEY, PageQuery, api_blueprint, page_of, take_page
 from tocsin.web.context import name_in_header, services, user_id
 
 blueprint = api_blueprint("alerts", "The caller's price alerts, and their fires.")
-
-_IDEMPOTENCY_KEY = {
-    "name": "Idempotency-Key",
-    "in": "header",
-    "description": "For 24 hours, the same key and body give the same alert.",
-    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
-}
 
 
 class AlertQuery(PageQuery):
@@ -36,7 +29,7 @@ class FireQuery(PageQuery):
 
 
 @blueprint.post("/alerts")
-@blueprint.doc(parameters=[_IDEMPOTENCY_KEY])
+@blueprint.doc(parameters=[IDEMPOTENCY_KEY])
 @blueprint.arguments(NewAlertSchema)
 @blueprint.response(201, AlertSchema)
 def create_alert(fields: dict[str, Any]) -> tuple[Alert, dict[str, str]]:

@@ -25,7 +25,9 @@ def alive() -> dict[str, str]:
 @blueprint.doc(security=[])
 @blueprint.response(200, HealthSchema)
 def ready() -> dict[str, str]:
-    """Whether both stores answer, and the whole index is built."""
+    """Whether both stores answer, and both indexes are built."""
     if broken := services().rebuilder.broken():
         raise Unavailable("index_unavailable", f"Partitions not built yet: {len(broken)}.")
+    if services().jobs.index.generation() is None:
+        raise Unavailable("index_unavailable", "The job index is not built yet.")
     return {"status": "ok"}

@@ -28,5 +28,5 @@ def edit_me(fields: dict[str, Any]) -> Preferences:
 @blueprint.delete("/me")
 @blueprint.response(204)
 def erase_me() -> None:
-    """Erase the caller's alerts, fires, channels, deliveries and preferences."""
+    """Erase the caller's alerts, fires, matches, channels, deliveries and preferences."""
     services().people.erase(user_id())

@@ -10,7 +10,7 @@ from tocsin.prices import frames
 from tocsin.prices.records import AssetType
 from tocsin.prices.schemas import Decimal15
 from tocsin.prices.verdicts import DROP_REASONS
-from tocsin.web.blueprint import api_blueprint, array_body, batch_body, json_array
+from tocsin.web.blueprint import ReportSchema, api_blueprint, array_body, batch_body, json_array
 from tocsin.web.context import needs, services
 from tocsin.web.tokens import Scope
 
@@ -39,18 +39,6 @@ class TickSchema(ma.Schema):
     asset_type = Choice(AssetType)
 
 
-class TickReasonSchema(ma.Schema):
-    index = ma.fields.Integer(required=True)
-    reason = ma.fields.String(required=True)
-
-
-class TickReportSchema(ma.Schema):
-    accepted = ma.fields.Integer(required=True)
-    dropped = ma.fields.List(ma.fields.Nested(TickReasonSchema), required=True)
-    held = ma.fields.List(ma.fields.Nested(TickReasonSchema), required=True)
-    rejected = ma.fields.List(ma.fields.Nested(TickReasonSchema), required=True)
-
-
 _BODY = array_body(TickSchema, MAX_TICKS)
 _BODY["content"][FRAME_TYPE] = {"schema": {"type": "string", "format": "binary"}}
 
@@ -58,7 +46,7 @@ _BODY["content"][FRAME_TYPE] = {"schema": {"type": "string", "format": "binary"}
 @blueprint.post("/ticks")
 @needs(Scope.INGEST)
 @blueprint.doc(requestBody=_BODY)
-@blueprint.response(200, TickReportSchema)
+@blueprint.response(200, ReportSchema)
 def post_ticks() -> dict[str, Any]:
     """Send ticks.
 

@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tocsin.errors import Invalid
-from tocsin.text import parse_json
+from tocsin.text import NOT_A_NAME, is_name, parse_json
 
 MAX_LINE_LENGTH = 1_000_000
 _LINES_ABOVE_HEADER = 50
@@ -29,7 +29,7 @@ Watch = Callable[[BinaryIO], BinaryIO]
 class Table:
     path: Path
     label: str  # what messages call it
-    needs: str  # the column by which the header is recognised
+    needs: Sequence[str]  # a header is recognised by one of these. With none, CSV is refused.
     aliases: Mapping[str, str]
     is_strict: bool = False  # whether every value must count
     separator: str | None = None  # found by the first read. JSON Lines has none.
@@ -42,8 +42,22 @@ class Table:
                 raise self.fault("This is a JSON array. Save it as JSON Lines, an object a line.")
             if any(line.lstrip().startswith("{") for line in top):
                 yield from self._json_rows(chain(top, lines))
-            else:
+            elif self.needs:
                 yield from self._csv_rows(top, lines)
+            elif "".join(top).strip():
+                raise self.fault("It must be JSON Lines, an object a line.")
+
+    def identified(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, str, Row]]:
+        """Takes out each row's `id`. One that has none gets its number in the file, from 1."""
+        seen = set()
+        for count, (line, row) in enumerate(rows, 1):
+            given = str(row.pop("id", count))
+            if not is_name(given):
+                raise self.fault(f"id: {NOT_A_NAME}", line)
+            if given in seen:
+                raise self.fault(f"The id {given!r} is used twice.", line)
+            seen.add(given)
+            yield line, given, row
 
     def fault(self, cause: object, line: int | None = None) -> Invalid:
         place = self.label if line is None else f"{self.label}, line {line}"
@@ -112,10 +126,11 @@ class Table:
             for separator in _SEPARATORS:
                 cells = next(csv.reader([line[:10_000]], delimiter=separator), [])
                 names = [self._name(cell) for cell in cells]
-                if self.needs in names:
+                if any(name in names for name in self.needs):
                     candidates.append((sum(map(bool, names)), -number, separator, names))
         if not candidates:
-            raise self.fault(f"No header with a `{self.needs}` column was found.")
+            wanted = " or ".join(f"`{name}`" for name in self.needs)
+            raise self.fault(f"No header with a {wanted} column was found.")
         # A title may be that very word, so the widest line wins, and then the earliest.
         _, number, self.separator, names = max(candidates, key=lambda found: found[:2])
         if doubled := [name for name, count in Counter(names).items() if name and count > 1]:

@@ -1,0 +1,53 @@
+"""The demo's saved searches, and its made-up jobs."""
+
+import random
+import secrets
+
+from tocsin.jobs.events import read_event
+from tocsin.jobs.records import JobEvent
+from tocsin.jobs.schemas import NewJobAlertSchema
+from tocsin.wiring import JobServices
+
+_SEARCHES: list[dict[str, object]] = [
+    {"query": {"keywords": "python (backend OR data) -intern"}},
+    {"query": {"keywords": "title:designer", "remote": True}, "name": "Remote design"},
+]
+_ROLES = {
+    "Senior Backend Engineer": "Our services are in <b>Python</b>, on PostgreSQL.",
+    "Data Engineer": "Pipelines in Python and SQL.",
+    "Product Designer": "You will own our design system.",
+    "Backend Intern": "A summer of Python.",
+    "Office Manager": "Keep the place running.",
+}
+_CITIES = {"Berlin": "DE", "Lisbon": "PT", "Toronto": "CA"}
+
+
+def begin(jobs: JobServices, user_id: str) -> int:
+    """Posts enough for a first digest. Returns the id of an alert."""
+    alerts = [
+        jobs.alerts.create(user_id, NewJobAlertSchema().load(search), f"search-{number}")
+        for number, search in enumerate(_SEARCHES)
+    ]
+    first, *others = _ROLES
+    clones = [_posting(first, city) for city in _CITIES]
+    jobs.matcher.take([*clones, *(_posting(title, "Lisbon") for title in others)])
+    return alerts[0].alert_id
+
+
+def post_one(jobs: JobServices) -> bool:
+    jobs.matcher.take([_posting(random.choice([*_ROLES]), random.choice([*_CITIES]))])
+    return False
+
+
+def _posting(title: str, city: str) -> JobEvent:
+    job_id = secrets.token_hex(4)
+    job = {
+        "id": job_id,
+        "title": title,
+        "description": _ROLES[title],
+        "company": "Example Works",
+        "url": f"https://jobs.example.com/{job_id}",
+        "locations": [{"city": city, "country": _CITIES[city]}],
+        "remote": "Designer" in title,
+    }
+    return read_event({"type": "job_created", "job": job})

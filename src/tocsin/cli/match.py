@@ -1,0 +1,63 @@
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import click
+
+from tocsin.cli import output, reading
+from tocsin.files.notation import TimeColumn
+from tocsin.jobs.files import PostingFile, read_searches
+from tocsin.jobs.keywords import has_operator_as_word
+from tocsin.jobs.trial import Trial
+
+_COLUMNS = ("alert_id", "job_id", "version_class", "title", "company", "url", "why")
+_TABLE = ("alert_id", "job_id", "title", "company")
+
+
+@click.command()
+@click.argument("postings", type=reading.FILE_OR_PIPE)
+@click.option(
+    "--alerts",
+    type=reading.FILE,
+    required=True,
+    help="CSV or JSON Lines with the API's fields, and an optional id.",
+)
+@reading.time_options
+@click.option("--output", "form", type=click.Choice(output.FORMATS), default="table")
+def match(postings: str, alerts: Path, zone: ZoneInfo, date_order: str | None, form: str) -> None:
+    """Show which saved searches the jobs in POSTINGS would match. Stores and sends nothing.
+
+    POSTINGS is JSON Lines of jobs or job events, and may be gzipped. Give - to read standard input.
+    """
+    searches = read_searches(alerts)
+    if not searches:
+        raise click.UsageError(f"There are no alerts in {alerts}.")
+    found: Counter[str] = Counter()
+
+    def rows() -> Iterator[dict[str, object]]:
+        for alert_id, each in trial.matches():
+            found[alert_id] += 1
+            job = each.listing
+            cells = (each.job_id, each.version_class, job.title, job.company, job.url, each.why)
+            yield dict(zip(_COLUMNS, (alert_id, *cells), strict=True))
+
+    with reading.throwaway_services() as services:
+        with reading.Source(postings, services.settings.data_dir) as source:
+            times = TimeColumn(date_order, zone=zone)
+            file = PostingFile(source.path, source.label, times, source.watch("Reading"))
+            trial = Trial(services.database, services.jobs.matcher)
+            trial.load(searches)
+            trial.run(file.events(source.watch("Matching")))
+        output.write(rows(), form, _COLUMNS, _TABLE)
+
+    lines = [
+        f"Postings: {trial.counted[True]:,}. Alerts: {len(searches):,}. Matches: {found.total():,}."
+    ]
+    if trial.counted[False]:
+        lines.append(f"Older than an earlier line for their job: {trial.counted[False]:,}.")
+    if unmatched := searches.keys() - found.keys():
+        lines.append(f"Alerts that matched nothing: {output.some(unmatched)}.")
+    if doubtful := [i for i, s in searches.items() if has_operator_as_word(s.get("keywords", ""))]:
+        lines.append(f"Unless in capitals, or, and and not are words: see {output.some(doubtful)}.")
+    click.echo("\n".join(lines), err=True)

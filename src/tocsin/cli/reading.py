@@ -1,0 +1,75 @@
+"""What the commands share that run a file through a Tocsin of their own."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Self, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from tocsin.files.table import Watch
+from tocsin.settings import Settings
+from tocsin.wiring import Services, open_services
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_PIPE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+
+
+def time_options(command: Command) -> Command:
+    zone = click.option(
+        "--timezone", "zone", default="UTC", callback=_zone, help="For times with no offset."
+    )
+    order = click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 03/04/2024."
+    )
+    return zone(order(command))
+
+
+def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise click.BadParameter(f"{name!r} is not a zone name like America/New_York.") from None
+
+
+@contextmanager
+def throwaway_services() -> Iterator[Services]:
+    with (
+        tempfile.TemporaryDirectory(prefix="tocsin-") as folder,
+        open_services(Settings(Path(folder), partitions=1)) as services,
+    ):
+        yield services
+
+
+class Source:
+    """A file that can be read twice, under a progress bar. A pipe is first copied into `folder`."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.label = "standard input" if name == "-" else name
+        self.path = Path(name)
+        if name == "-" or not self.path.is_file():
+            self.path = folder / "input"
+            with click.open_file(name, "rb") as pipe, self.path.open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+        console = Console(stderr=True)
+        self._bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.stop()
+
+    def watch(self, description: str) -> Watch:
+        def wrap(file: BinaryIO) -> BinaryIO:
+            return self._bar.wrap_file(file, self.path.stat().st_size, description=description)
+
+        return wrap

@@ -1,0 +1,18 @@
+import click
+
+from tocsin import times
+from tocsin.jobs.reconciler import Reconciler
+from tocsin.settings import Settings
+from tocsin.wiring import job_ledger, open_database
+
+
+@click.command()
+def reconcile() -> None:
+    """Look now for job matches that were missed, and add them.
+
+    The role `reconciler` does this each night. It needs no Redis, and is safe while Tocsin runs.
+    """
+    settings = Settings.from_environment()
+    with open_database(settings) as database:
+        tally = Reconciler(database, job_ledger(settings), times.now).run_now()
+    click.echo(f"Postings checked: {tally.postings:,}. Missing matches added: {tally.missing:,}.")

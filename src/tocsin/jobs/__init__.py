@@ -1,0 +1,1 @@
+"""Job alerts: saved searches, matched against each posting, and mailed as digests."""

@@ -1,0 +1,149 @@
+"""Reads job events. They come from other people's systems, so unknown fields are ignored."""
+
+from typing import Any
+
+import marshmallow as ma
+from marshmallow import fields, validate
+
+from tocsin.errors import Invalid
+from tocsin.forms import Form, Name, Text, about, refuse
+from tocsin.jobs.countries import country_code
+from tocsin.jobs.postings import Listing, Place
+from tocsin.jobs.records import JobEvent
+from tocsin.text import MAX_NAME_LENGTH
+from tocsin.times import parse_time
+
+MAX_TITLE_LENGTH = 500
+MAX_DESCRIPTION_LENGTH = 100_000
+MAX_URL_LENGTH = 2000
+MAX_LOCATIONS = 250
+
+CLOSED = "job_closed"
+
+
+class _JobId(Name):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        return super()._deserialize(str(value) if type(value) is int else value, attr, data)
+
+
+class _Line(Text):
+    """Blank is the same as absent."""
+
+    def __init__(self, max_length: int = MAX_NAME_LENGTH) -> None:
+        super().__init__(max_length, allow_none=True, post_load=_stripped)
+
+
+def _stripped(text: str | None) -> str | None:
+    return (text or "").strip() or None
+
+
+class _Moment(fields.Field[int]):
+    def __init__(self, description: str) -> None:
+        metadata = {"type": ["string", "number"], "description": description}
+        super().__init__(allow_none=True, metadata=metadata)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
+        try:
+            return parse_time(value)
+        except Invalid as error:
+            raise refuse(error) from None
+
+
+class _Remote(fields.Boolean):
+    truthy = fields.Boolean.truthy | {"remote"}
+    falsy = fields.Boolean.falsy | {"hybrid", "onsite", "on-site"}
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> bool:
+        return super()._deserialize(value.lower() if isinstance(value, str) else value, attr, data)
+
+
+class _Lenient(ma.Schema):
+    error_messages = Form.error_messages
+
+    class Meta:
+        unknown = ma.EXCLUDE
+
+
+class LocationSchema(_Lenient):
+    country = _Line()
+    city = _Line()
+
+    @ma.post_load
+    def _make(self, given: dict[str, Any], **kwargs: Any) -> Place:
+        country = given.get("country")  # one that isn't known, like EMEA, is still shown
+        return Place(country and (country_code(country) or country), given.get("city"))
+
+
+class _Locations(fields.List[Place]):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list[Place | None]:
+        if isinstance(value, list) and len(value) > MAX_LOCATIONS:  # before any is read
+            raise ma.ValidationError(f"There may be up to {MAX_LOCATIONS}.")
+        return super()._deserialize(value, attr, data, **kwargs)
+
+
+class ClosedJobSchema(_Lenient):
+    id = _JobId(required=True)
+    updated_at = _Moment("By default, now. An event timed before the stored job is dropped.")
+
+
+class JobSchema(ClosedJobSchema):
+    title = Text(MAX_TITLE_LENGTH, required=True, **about("A closing needs none."))
+    description = fields.String(
+        allow_none=True,
+        validate=validate.Length(max=MAX_DESCRIPTION_LENGTH),
+        **about("Text or HTML."),
+    )
+    company = _Line()
+    url = _Line(MAX_URL_LENGTH)
+    locations = _Locations(fields.Nested(LocationSchema), allow_none=True)
+    level = _Line()
+    remote = _Remote(allow_none=True)
+    team = _Line()
+    expires_at = _Moment("It is left out of mail from then on.")
+
+    @ma.validates("title")
+    def _is_not_blank(self, title: str, **kwargs: Any) -> None:
+        if not title.strip():
+            raise ma.ValidationError("It can't be blank.")
+
+
+class JobEventSchema(Form):
+    class Meta:
+        unknown = ma.EXCLUDE
+
+    type = fields.String(
+        required=True, validate=validate.OneOf(["job_created", "job_changed", CLOSED])
+    )
+    job = fields.Nested(JobSchema, required=True)
+    notify = fields.Boolean(allow_none=True, **about("False stores the job, and matches nothing."))
+
+
+class _ClosingSchema(JobEventSchema):
+    job = fields.Nested(ClosedJobSchema, required=True)
+
+
+_opening, _closing = JobEventSchema(), _ClosingSchema()
+
+
+def read_event(given: Any) -> JobEvent:
+    if isinstance(given, dict) and given.get("type") == CLOSED:
+        job = _closing.load(given)["job"]
+        return JobEvent(job["id"], None, updated_at=job.get("updated_at"))
+
+    event = _opening.load(given)
+    job = event["job"]
+    places = (place for place in job.get("locations") or () if place != Place())
+    listing = Listing(
+        job["title"].strip(),
+        locations=tuple(dict.fromkeys(places)),
+        remote=bool(job.get("remote")),
+        **{name: job.get(name) for name in ("company", "url", "level", "team")},
+    )
+    return JobEvent(
+        job["id"],
+        listing,
+        job.get("description") or "",
+        job.get("expires_at"),
+        job.get("updated_at"),
+        notify=event.get("notify") is not False,
+    )

@@ -1,0 +1,77 @@
+"""Keeps the job index true to SQL: by the outbox, and by rebuilding it."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from tocsin.jobs import filing
+from tocsin.jobs.filing import Frequencies
+from tocsin.jobs.index import Busy, JobIndex
+from tocsin.jobs.query import Query
+from tocsin.jobs.recent import Recent
+from tocsin.jobs.store import queries as store
+from tocsin.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+_MESSAGES_PER_STEP = 200
+_QUERIES_PER_PAGE = 20_000
+
+
+class Keeper:
+    def __init__(self, database: Database, index: JobIndex, recent: Recent) -> None:
+        self._database = database
+        self._index = index
+        self._recent = recent
+
+    def relay(self) -> bool:
+        """Files the queries that the outbox names, and drops those that no alert has any more."""
+        with self._database.read() as tx:
+            if not store.owed(tx, 1):
+                return False
+        frequencies = self._recent.frequencies()
+        with self._database.write() as tx:
+            # The rows stay locked until Redis has been told, so no alert can take up a query
+            # that is on its way out. Dying here leaves the messages, which say only "look again".
+            owed = store.owed(tx, _MESSAGES_PER_STEP)
+            used, unused = store.lock(tx, {key.subject_id for key in owed})
+            self._index.change(_removals(used | unused), _additions(used, frequencies))
+            store.settle(tx, owed, unused)
+        return len(owed) == _MESSAGES_PER_STEP
+
+    def catch_up(self) -> None:
+        """After this, the index has the query of every alert that was acknowledged before it."""
+        while self.relay():
+            pass
+
+    def mend(self) -> bool:
+        """Rebuilds the index if it isn't whole, and nobody else is doing so."""
+        if self._index.generation() is None:
+            with suppress(Busy):
+                log.debug("Built the job index with %d queries", self.rebuild())
+        return False
+
+    def rebuild(self) -> int:
+        """Returns the number of queries. Edits go on meanwhile, and postings are refused."""
+        frequencies, build = self._recent.frequencies(), self._index.build()
+        build.begin()
+        count = 0
+        for page in store.pages(self._database, _QUERIES_PER_PAGE):
+            build.renew()
+            self._index.change((), _additions(page, frequencies))
+            count += len(page)
+        build.open()
+        return count
+
+
+def _additions(
+    queries: Mapping[int, Query], frequencies: Frequencies
+) -> Iterator[tuple[bytes, bytes]]:
+    for query_id, query in queries.items():
+        yield from filing.entries(query_id, query, frequencies)
+
+
+def _removals(queries: Mapping[int, Query]) -> Iterator[tuple[bytes, bytes]]:
+    for query_id, query in queries.items():
+        for shelf in filing.possible_shelves(query):
+            yield shelf, filing.packed_id(query_id)

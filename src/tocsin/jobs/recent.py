@@ -1,0 +1,71 @@
+"""A sample of the latest postings. It tells which words are rare, and which queries are broad."""
+
+from collections import Counter
+from itertools import chain
+from typing import NamedTuple
+
+from tocsin.jobs import filing
+from tocsin.jobs.postings import Posting
+from tocsin.jobs.query import Query
+from tocsin.jobs.records import Frequency, Shown
+from tocsin.jobs.store import postings as store
+from tocsin.storage.database import Database, Transaction
+from tocsin.times import DAY, MINUTE, Clock
+
+SAMPLE_SIZE = 2000
+SAMPLED_FOR = 7 * DAY
+BROAD_PER_DAY = 10
+
+_SHOWN = 25
+_FREQUENCIES_GOOD_FOR = 10 * MINUTE
+
+
+class Preview(NamedTuple):
+    items: list[Shown]
+    matched: int
+    sampled: int
+    per_day: float
+
+    @property
+    def frequency(self) -> Frequency:
+        return Frequency.DAILY if self.per_day > BROAD_PER_DAY else Frequency.IMMEDIATE
+
+
+class Recent:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._database = database
+        self._clock = clock
+        self._kept: dict[int, Posting] = {}  # postings never change, so none is read twice
+        self._frequencies: filing.Frequencies = {}
+        self._counted_at = 0
+
+    def preview(self, query: Query) -> Preview:
+        now = self._clock()
+        with self._database.read() as tx:
+            sample = self._sample(tx, now)
+            hits = [posting_id for posting_id, posting in sample.items() if query.matches(posting)]
+            if not hits:
+                return Preview([], 0, len(sample), 0)
+            first_id, first_at = store.first_since(tx, now - SAMPLED_FOR)
+            items = store.open_jobs(tx, hits, now, _SHOWN)
+        # A busy week has more postings than the sample. Their ids tell how many.
+        unsampled = max(min(sample) - first_id, 0)
+        days = max((now - first_at) / DAY, 1)
+        per_day = len(hits) / len(sample) * (len(sample) + unsampled) / days
+        return Preview(items, len(hits), len(sample), round(per_day, 1))
+
+    def frequencies(self) -> filing.Frequencies:
+        """Old counts make the index slower at worst."""
+        now = self._clock()
+        if not self._frequencies or now > self._counted_at + _FREQUENCIES_GOOD_FOR:
+            with self._database.read() as tx:
+                sample = self._sample(tx, now).values()
+            self._frequencies = Counter(chain.from_iterable(map(filing.features, sample)))
+            self._counted_at = now
+        return self._frequencies
+
+    def _sample(self, tx: Transaction, now: int) -> dict[int, Posting]:
+        kept, latest = self._kept, store.latest_ids(tx, now - SAMPLED_FOR, SAMPLE_SIZE)
+        known = kept | store.with_ids(tx, [each for each in latest if each not in kept])
+        self._kept = sample = {each: known[each] for each in latest}
+        return sample

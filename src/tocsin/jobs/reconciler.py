@@ -1,0 +1,91 @@
+"""The nightly search for matches that should exist and don't. It reads only SQL."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from tocsin.jobs.ledger import Hit, Ledger
+from tocsin.jobs.records import MATCHES_KEPT_FOR
+from tocsin.jobs.scan import Scan
+from tocsin.jobs.store import alerts, postings, queries, watermark
+from tocsin.storage.database import Database
+from tocsin.times import DAY, HOUR, MINUTE, Clock
+
+log = logging.getLogger(__name__)
+
+_NIGHTLY_AT = 3 * HOUR  # UTC
+_LEASE = 5 * MINUTE
+# A posting is timed before it commits. So the watermark stays behind, and runs overlap.
+_LAG = 10 * MINUTE
+# Matches that are about to expire are left alone, or their expiry would look like their loss.
+_REACH = MATCHES_KEPT_FOR - DAY
+
+_POSTINGS_PER_SCAN = 10_000
+_QUERIES_PER_PAGE = 10_000
+_HITS_PER_STEP = 5000
+
+
+@dataclass
+class Tally:
+    postings: int = 0
+    missing: int = 0
+
+
+class Reconciler:
+    def __init__(self, database: Database, ledger: Ledger, clock: Clock) -> None:
+        self._database = database
+        self._ledger = ledger
+        self._clock = clock
+        self._under_way: Iterator[None] | None = None
+
+    def step(self) -> bool:
+        """Does a little of a run that is due. One that is cut off starts again after its lease."""
+        run, self._under_way = self._under_way, None
+        if run is None:
+            with self._database.write() as tx:
+                if not watermark.claim(tx, self._clock(), self._clock() + _LEASE):
+                    return False
+            run = self._run(Tally())
+        for _ in run:
+            self._under_way = run
+            return True
+        return False
+
+    def run_now(self) -> Tally:
+        tally = Tally()
+        for _ in self._run(tally):
+            pass
+        return tally
+
+    def _run(self, tally: Tally) -> Iterator[None]:
+        started = self._clock()
+        with self._database.read() as tx:
+            since = max(watermark.read(tx), started - _REACH)
+        for posted in postings.pages(self._database, since, started, _POSTINGS_PER_SCAN):
+            tally.postings += len(posted)
+            for hits in self._hits(Scan(posted)):
+                tally.missing += self._restore(hits)
+                yield
+
+        tonight = (self._clock() - _NIGHTLY_AT) // DAY * DAY + DAY + _NIGHTLY_AT
+        with self._database.write() as tx:
+            watermark.advance(tx, started - _LAG, tonight)
+        if tally.missing:
+            log.warning("Reconciliation added %d matches that were missing", tally.missing)
+
+    def _hits(self, scan: Scan) -> Iterator[list[Hit]]:
+        for page in queries.pages(self._database, _QUERIES_PER_PAGE):
+            found = (Hit(i, q, posted) for i, q in page.items() for posted in scan.matching(q))
+            while len(hits := list(islice(found, _HITS_PER_STEP))) == _HITS_PER_STEP:
+                yield hits
+            yield hits
+
+    def _restore(self, hits: list[Hit]) -> int:
+        now = self._clock()
+        with self._database.write() as tx:
+            made = self._ledger.record(tx, hits, now)
+            # The index has most likely lost these queries, and would go on missing them.
+            queries.owe(tx, alerts.query_ids(tx, {key.alert_id for key in made}), now)
+            watermark.note_progress(tx, len(made), now + _LEASE)
+        return len(made)

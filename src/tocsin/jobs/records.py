@@ -1,0 +1,122 @@
+"""What is stored: jobs, the alerts that look for them, and matches."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from tocsin.jobs.keywords import has_operator_as_word
+from tocsin.jobs.postings import Listing, Posting
+from tocsin.jobs.query import Search, in_words
+from tocsin.times import DAY, EARLIEST
+
+MATCHES_KEPT_FOR = 30 * DAY
+
+
+class JobEvent(NamedTuple):
+    job_id: str
+    listing: Listing | None  # None closes the job
+    description: str = ""
+    expires_at: int | None = None
+    updated_at: int | None = None
+    notify: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """Kept for good, so that nothing old can pass for news. The defaults are an unknown job's."""
+
+    job_id: str
+    version_class: int = 0
+    notified_class: int = 0  # the latest that was matched
+    is_closed: bool = True
+    updated_at: int = EARLIEST
+    expires_at: int | None = None
+    clone_key: str | None = None
+    listing: Listing | None = None
+
+
+class Posted(NamedTuple):
+    """A posting, once it is stored. A later one has a higher id."""
+
+    posting_id: int
+    posting: Posting
+
+
+class Shown(NamedTuple):
+    """An open job as it is now, in a list."""
+
+    job_id: str
+    listing: Listing
+    posted_at: int
+
+
+class Frequency(StrEnum):
+    IMMEDIATE = "immediate"
+    DAILY = "daily"
+    WEEKLY = "weekly"
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    ACTIVE = "active"
+    PAUSED = "paused"
+    UNSUBSCRIBED = "unsubscribed"
+
+
+@dataclass(frozen=True, slots=True)
+class JobAlert:
+    alert_id: int
+    search: Search
+    query_id: int
+    name: str | None
+    frequency: Frequency
+    created_at: int
+    updated_at: int
+    status: Status = Status.PENDING
+    after_posting: int = 0  # it matches only later ones
+    # A subscription has these until its own link is used.
+    confirm_by: int | None = None
+    timezone: str | None = None
+    last_sent_at: int | None = None
+    heard: bool = True  # whether a channel gets its matches. It is not stored.
+
+    @property
+    def title(self) -> str:
+        return self.name or in_words(self.search)
+
+    @property
+    def warnings(self) -> list[str]:
+        doubts = {
+            "no_active_channel": not self.heard,
+            "lowercase_operator": has_operator_as_word(self.search.get("keywords", "")),
+        }
+        return [code for code, applies in doubts.items() if applies]
+
+
+class MatchState(StrEnum):
+    PENDING = "pending"  # for its digest
+    QUEUED = "queued"
+    SENT = "sent"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class Skip(StrEnum):
+    JOB_CLOSED = "job_closed"
+    JOB_EXPIRED = "job_expired"
+    JOB_CHANGED = "job_changed"  # its new version class was matched afresh
+    ALERT_STOPPED = "alert_stopped"
+    NO_ACTIVE_CHANNEL = "no_active_channel"
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    alert_id: int
+    job_id: str
+    version_class: int
+    matched_at: int
+    why: dict[str, object]
+    listing: Listing  # as it is now
+    digest: int | None
+    skipped_because: str | None
+    state: MatchState

@@ -1,0 +1,166 @@
+"""Job alerts and matches as JSON, for the API and for files."""
+
+from typing import Any
+
+import marshmallow as ma
+from marshmallow import fields, validate
+
+from tocsin.delivery import addresses
+from tocsin.delivery.schemas import Zone
+from tocsin.errors import Invalid
+from tocsin.forms import Choice, Form, Name, Text, Time, about, refuse
+from tocsin.jobs import keywords
+from tocsin.jobs.countries import country_code
+from tocsin.jobs.query import Query
+from tocsin.jobs.records import Frequency, MatchState, Status
+from tocsin.jobs.text import label
+from tocsin.text import MAX_NAME_LENGTH
+
+MAX_FACET_VALUES = 50
+MAX_ALERT_NAME_LENGTH = 200
+
+_STRING = {"type": "string"}
+
+
+class Facet(fields.Field[str | list[str]]):
+    """One value, or a list of which any will do. It reads back in the form that it was given."""
+
+    _value = Text(MAX_NAME_LENGTH)
+
+    def __init__(self, description: str = "") -> None:
+        listed = {"type": "array", "items": _STRING, "maxItems": MAX_FACET_VALUES}
+        metadata = {"anyOf": [_STRING, listed, {"type": "null"}], "description": description}
+        super().__init__(allow_none=True, metadata=metadata)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str | list[str]:
+        if not isinstance(value, list):
+            return self._one(value)
+        if len(value) > MAX_FACET_VALUES:
+            raise ma.ValidationError(f"It may list up to {MAX_FACET_VALUES} values.")
+        return [self._one(each) for each in value]
+
+    def _one(self, value: object) -> str:
+        text = str(self._value.deserialize(value)).strip()
+        if not label(text):
+            raise ma.ValidationError("A value can't be blank. To take any, leave the facet out.")
+        return text
+
+
+class Country(Facet):
+    def _one(self, value: object) -> str:
+        name = super()._one(value)
+        if (code := country_code(name)) is None:
+            detail = f"{name!r} is not a country's English name or ISO 3166 code."
+            raise refuse(Invalid("unknown_country", detail))
+        return code
+
+
+class SearchSchema(ma.Schema):
+    error_messages = Form.error_messages
+
+    keywords = Text(
+        keywords.MAX_LENGTH,
+        allow_none=True,
+        **about('Such as: (java OR kotlin) "data engineer" title:senior -intern'),
+    )
+    country = Country("Kept as its ISO 3166 code.")
+    city = Facet()
+    level = Facet()
+    remote = fields.Boolean(allow_none=True)
+    team = Facet()
+    company = Facet()
+
+    @ma.post_load
+    def _check(self, given: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        search = {name: value for name, value in given.items() if value not in (None, [])}
+        try:
+            Query.of(search)
+        except Invalid as error:
+            raise refuse(error) from None
+        return search
+
+
+class PreviewRequestSchema(Form):
+    query = fields.Nested(SearchSchema, required=True)
+
+
+class NewJobAlertSchema(PreviewRequestSchema):
+    name = Text(MAX_ALERT_NAME_LENGTH, allow_none=True, **about("Its heading in mail."))
+    frequency = Choice(
+        Frequency, allow_none=True, **about("By default, daily if it is broad, or else immediate.")
+    )
+
+
+class JobAlertEditSchema(NewJobAlertSchema):
+    query = fields.Nested(SearchSchema, **about("Replaces the whole query."))
+    frequency = Choice(Frequency)
+    status = fields.String(validate=validate.OneOf([Status.ACTIVE.value, Status.PAUSED.value]))
+
+
+class EmailAddress(Name):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        given = super()._deserialize(value, attr, data, **kwargs)
+        try:
+            return addresses.email(given[: addresses.MAX_ADDRESS_LENGTH].strip())
+        except Invalid as error:
+            raise refuse(error) from None
+
+
+class SubscriptionSchema(NewJobAlertSchema):
+    email = EmailAddress(required=True)
+    timezone = Zone(allow_none=True, **about("It takes effect when the link is used."))
+
+
+class JobAlertSchema(ma.Schema):
+    alert_id = fields.String()
+    query = fields.Nested(SearchSchema, attribute="search")
+    name = fields.String(allow_none=True)
+    frequency = Choice(Frequency)
+    status = Choice(Status)
+    warnings = fields.List(fields.String())
+    last_sent_at = Time(allow_none=True, **about("When it last had jobs in a digest."))
+    created_at = Time()
+    updated_at = Time()
+
+
+class PlaceSchema(ma.Schema):
+    country = fields.String(allow_none=True)
+    city = fields.String(allow_none=True)
+
+
+class ListingSchema(ma.Schema):
+    title = fields.String()
+    company = fields.String(allow_none=True)
+    url = fields.String(allow_none=True, **about("As it was sent. Check it before linking to it."))
+    locations = fields.List(fields.Nested(PlaceSchema))
+    level = fields.String(allow_none=True)
+    remote = fields.Boolean()
+    team = fields.String(allow_none=True)
+
+
+class MatchEventSchema(ma.Schema):
+    alert_id = fields.String()
+    job_id = fields.String()
+    version_class = fields.Integer()
+    matched_at = Time()
+    why = fields.Dict(**about("For each part of the query, what in the posting met it."))
+    job = fields.Nested(ListingSchema, attribute="listing", **about("As it is now."))
+
+
+class MatchSchema(MatchEventSchema):
+    state = Choice(MatchState)
+    skipped_because = fields.String(allow_none=True)
+
+
+class ShownSchema(ma.Schema):
+    job_id = fields.String()
+    posted_at = Time()
+    job = fields.Nested(ListingSchema, attribute="listing")
+
+
+class PreviewSchema(ma.Schema):
+    items = fields.List(fields.Nested(ShownSchema), **about("The latest that are still open."))
+    matched = fields.Integer(**about("How many of the sampled postings it matches."))
+    sampled = fields.Integer()
+    per_day = fields.Float(**about("About how many it would match."))
+    frequency = Choice(Frequency, **about("What an alert with this query gets by default."))

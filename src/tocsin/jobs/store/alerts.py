@@ -1,0 +1,90 @@
+"""Job alerts in SQL. Every read by id names the owner, so nobody can be shown another's."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from tocsin.jobs.records import Frequency, JobAlert, Status
+from tocsin.jobs.store import queries
+from tocsin.storage import bulk, given, paging
+from tocsin.storage.database import Transaction
+from tocsin.storage.owned import owner_of
+from tocsin.storage.schema import job_alerts, matches, owners
+
+_STORED = [field.name for field in fields(JobAlert) if field.name != "heard"]
+_ALL = sa.select(*job_alerts.c[*_STORED])
+_AMONG = given.among(*job_alerts.primary_key)
+
+
+def _from_row(row: sa.Row[*tuple[Any, ...]]) -> JobAlert:
+    typed: dict[str, Any] = {"frequency": Frequency(row.frequency), "status": Status(row.status)}
+    return JobAlert(**row._asdict() | typed)
+
+
+def _to_row(alert: JobAlert) -> dict[str, object]:
+    return {name: getattr(alert, name) for name in _STORED} | {"owner_id": owner_of(alert.alert_id)}
+
+
+def keys_of(alert_ids: Collection[int]) -> list[tuple[int, int]]:
+    return [(owner_of(alert_id), alert_id) for alert_id in alert_ids]
+
+
+def _has_id(owner_id: int, alert_id: int) -> sa.ColumnElement[bool]:
+    return (job_alerts.c.owner_id == owner_id) & (job_alerts.c.alert_id == alert_id)
+
+
+def get(tx: Transaction, owner_id: int, alert_id: int) -> JobAlert | None:
+    row = tx.execute(_ALL.where(_has_id(owner_id, alert_id))).one_or_none()
+    return None if row is None else _from_row(row)
+
+
+def of_owner(tx: Transaction, owner_id: int) -> list[JobAlert]:
+    return list(map(_from_row, tx.execute(_ALL.where(job_alerts.c.owner_id == owner_id))))
+
+
+def search(
+    tx: Transaction, owner_id: int, status: Status | None, page: paging.PageRequest
+) -> paging.Page[JobAlert]:
+    query = _ALL.where(job_alerts.c.owner_id == owner_id)
+    if status is not None:
+        query = query.where(job_alerts.c.status == status)
+    return paging.fetch(tx, query, [job_alerts.c.alert_id], page, _from_row)
+
+
+def insert(tx: Transaction, *new: JobAlert) -> None:
+    tx.execute(sa.insert(job_alerts), [_to_row(alert) for alert in new])
+
+
+def update(tx: Transaction, alert: JobAlert) -> None:
+    found = _has_id(owner_of(alert.alert_id), alert.alert_id)
+    tx.execute(sa.update(job_alerts).where(found).values(_to_row(alert)))
+
+
+def delete(tx: Transaction, alerts: Collection[JobAlert], now: int) -> None:
+    """With their matches. Their queries go later, if no other alert has them."""
+    keys = keys_of([alert.alert_id for alert in alerts])
+    bulk.delete(tx, job_alerts, keys)
+    theirs = given.among(matches.c.owner_id, matches.c.alert_id)
+    tx.execute(sa.delete(matches).where(theirs), {"rows": keys})
+    queries.owe(tx, {alert.query_id for alert in alerts}, now)
+
+
+def query_ids(tx: Transaction, alert_ids: Collection[int]) -> set[int]:
+    query = sa.select(job_alerts.c.query_id).where(_AMONG)
+    return set(tx.scalars(query, {"rows": keys_of(alert_ids)}))
+
+
+_UNCONFIRMED = sa.select(job_alerts.c.alert_id).where(_AMONG, job_alerts.c.confirm_by.is_not(None))
+
+
+def unconfirmed(tx: Transaction, alert_ids: Collection[int]) -> set[int]:
+    """Those that are subscriptions whose link has yet to be used."""
+    return set(tx.scalars(_UNCONFIRMED, {"rows": keys_of(alert_ids)}) if alert_ids else ())
+
+
+def lock_owners_of_lapsed(tx: Transaction, now: int, limit: int) -> Sequence[int]:
+    lapsed = sa.select(job_alerts.c.owner_id).where(job_alerts.c.confirm_by <= now).limit(limit)
+    query = sa.select(owners.c.owner_id).where(owners.c.owner_id.in_(lapsed))
+    return tx.scalars(query.with_for_update(skip_locked=True)).all()

@@ -1,0 +1,190 @@
+"""How matches get into digests.
+
+A match is pending for as long as it has a `due_at`, which says when the scheduler is to look at
+its owner. Looking too early does no harm. Then it has a digest's number, or a reason to be skipped.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from datetime import date
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from tocsin.jobs.postings import Listing
+from tocsin.jobs.query import Search
+from tocsin.jobs.records import Frequency, Skip, Status
+from tocsin.jobs.schedule import Mailed, Plan, Waiting
+from tocsin.jobs.store.alerts import keys_of
+from tocsin.jobs.store.jobs import HAS_EXPIRED, listing_from
+from tocsin.jobs.store.matches import IN_FULL, IS_SUPERSEDED
+from tocsin.jobs.store.postings import WITH_JOBS
+from tocsin.storage import bulk, given
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import digests, job_alerts, jobs, matches, owners, postings
+
+_NOW = sa.bindparam("now", type_=sa.BigInteger)
+_IS_PENDING = matches.c.due_at.is_not(None)
+_OF_OWNERS = given.among(matches.c.owner_id)
+_IN_DIGESTS = given.among(matches.c.owner_id, matches.c.digest) & matches.c.skipped_because.is_(
+    None
+)
+_ALERT = [matches.c.owner_id, matches.c.alert_id]
+_ITS_ALERT = sa.and_(*(column == job_alerts.c[column.name] for column in _ALERT))
+
+
+class Heading(NamedTuple):
+    alert_id: int
+    name: str | None
+    search: Search
+    frequency: str
+    mails_that_day: int
+
+
+class Found(NamedTuple):
+    alert_id: int
+    posting_id: int
+    job_id: str
+    clone_key: str | None
+    listing: Listing
+
+
+def claim_owners(tx: Transaction, now: int, limit: int) -> set[int]:
+    """Locks the owners of up to `limit` matches that are due, passing over those that are held."""
+    query = (
+        sa.select(owners.c.owner_id)
+        .join_from(matches, owners, owners.c.owner_id == matches.c.owner_id)
+        .where(matches.c.due_at <= now)
+        .order_by(matches.c.due_at)
+        .limit(limit)
+    )
+    return set(tx.scalars(query.with_for_update(of=owners, skip_locked=True)))
+
+
+_MAILED = sa.select(digests).where(given.among(digests.c.owner_id))
+
+
+def mailed(tx: Transaction, owner_ids: Collection[int]) -> defaultdict[int, Mailed]:
+    found = {
+        owner_id: Mailed(digest, *map(date.fromisoformat, windows))
+        for owner_id, digest, *windows in tx.execute(_MAILED, {"rows": zip(owner_ids)})
+    }
+    return defaultdict(Mailed, found)
+
+
+_WHY_UNWANTED = sa.case(
+    (~sa.exists().where(_ITS_ALERT, job_alerts.c.status == Status.ACTIVE), Skip.ALERT_STOPPED),
+    else_=sa.select(
+        sa.case(
+            (jobs.c.is_closed, Skip.JOB_CLOSED),
+            (HAS_EXPIRED, Skip.JOB_EXPIRED),
+            (IS_SUPERSEDED, Skip.JOB_CHANGED),
+        )
+    )
+    .select_from(WITH_JOBS)
+    .where(postings.c.posting_id == matches.c.posting_id)
+    .scalar_subquery(),
+)
+_SKIP = (
+    sa.update(matches)
+    .where(_WHY_UNWANTED.is_not(None))
+    .values(skipped_because=_WHY_UNWANTED, due_at=None)
+)
+_SKIP_OF_OWNERS = _SKIP.where(_OF_OWNERS, _IS_PENDING)
+_SKIP_IN_DIGESTS = _SKIP.where(_IN_DIGESTS)
+
+
+def skip_unwanted_of(tx: Transaction, owner_ids: Collection[int], now: int) -> None:
+    tx.execute(_SKIP_OF_OWNERS, {"rows": zip(owner_ids), "now": now})
+
+
+def skip_unwanted_in(tx: Transaction, keys: Collection[tuple[int, int]], now: int) -> None:
+    """`keys` are pairs of an owner and a digest's number."""
+    tx.execute(_SKIP_IN_DIGESTS, {"rows": keys, "now": now})
+
+
+_SENDING = job_alerts.c["last_sent_at", "mails_that_day"]
+_WAITING = (
+    sa.select(
+        *job_alerts.primary_key,
+        job_alerts.c.frequency,
+        sa.func.min(matches.c.matched_at),
+        *_SENDING,
+    )
+    .join_from(matches, job_alerts, _ITS_ALERT)
+    .where(_OF_OWNERS, _IS_PENDING)
+    .group_by(*job_alerts.primary_key)
+)
+
+
+def waiting(tx: Transaction, owner_ids: Collection[int]) -> dict[int, list[Waiting]]:
+    found = defaultdict(list)
+    for owner_id, alert_id, frequency, *rest in tx.execute(_WAITING, {"rows": zip(owner_ids)}):
+        found[owner_id].append(Waiting(alert_id, Frequency(frequency), *rest))
+    return found
+
+
+def _set_by_alert(name: str, where: sa.ColumnElement[bool], **others: None) -> sa.Update:
+    """Its rows are an owner, an alert, and the value for those of its matches."""
+    new = given.table([*_ALERT, matches.c[name]])
+    theirs = (column == new.c[column.name] for column in _ALERT)
+    return sa.update(matches).where(*theirs, where).values({name: new.c[name], **others})
+
+
+_PUT_OFF = _set_by_alert("due_at", matches.c.due_at <= _NOW)
+_ASSIGN = _set_by_alert("digest", _IS_PENDING, due_at=None)
+_SKIP_ALL = _set_by_alert("skipped_because", _IS_PENDING, due_at=None)
+
+
+def put_off(tx: Transaction, plans: Mapping[int, Plan], now: int) -> None:
+    if rows := [(o, *pair) for o, plan in plans.items() for pair in plan.put_off.items()]:
+        tx.execute(_PUT_OFF, {"rows": rows, "now": now})
+        bulk.update(tx, [*job_alerts.primary_key, job_alerts.c.waits_until], rows)
+
+
+def skip_unheard(tx: Transaction, plans: Mapping[int, Plan]) -> None:
+    if rows := [(o, a, Skip.NO_ACTIVE_CHANNEL) for o, plan in plans.items() for a in plan.going]:
+        tx.execute(_SKIP_ALL, {"rows": rows})
+
+
+def make(tx: Transaction, plans: Mapping[int, Plan], now: int) -> None:
+    going = [(o, *pair, plan) for o, plan in plans.items() for pair in plan.going.items()]
+    if going:
+        tx.execute(_ASSIGN, {"rows": [(o, a, plan.mailed.digest) for o, a, _, plan in going]})
+        columns = [*job_alerts.primary_key, *_SENDING, job_alerts.c.waits_until]
+        bulk.update(tx, columns, ((o, a, now, mails, 0) for o, a, mails, _ in going))
+        latest = ((o, p.mailed.digest, p.mailed.daily, p.mailed.weekly) for o, p in plans.items())
+        bulk.upsert(tx, digests, latest)
+
+
+def wake(tx: Transaction, owner_id: int, now: int) -> None:
+    """Has the scheduler look at this person again, since what it went by has changed."""
+    tx.execute(sa.update(job_alerts).where(job_alerts.c.owner_id == owner_id).values(waits_until=0))
+    put_off = (matches.c.owner_id == owner_id) & (matches.c.due_at > now)
+    tx.execute(sa.update(matches).where(put_off).values(due_at=now))
+
+
+_CONTENTS = (
+    sa.select(
+        *matches.c["owner_id", "digest", "alert_id", "posting_id"],
+        *jobs.c["job_id", "clone_key", "listing"],
+    )
+    .select_from(IN_FULL)
+    .where(_IN_DIGESTS)
+)
+_HEADINGS = sa.select(*job_alerts.c[*Heading._fields]).where(given.among(*job_alerts.primary_key))
+
+
+def contents(
+    tx: Transaction, keys: Collection[tuple[int, int]]
+) -> tuple[dict[int, Heading], defaultdict[tuple[int, int], list[Found]]]:
+    """The alerts of these digests by id, and each digest's jobs."""
+    rows = tx.execute(_CONTENTS, {"rows": keys}).all()
+    alerts = tx.execute(_HEADINGS, {"rows": keys_of({row.alert_id for row in rows})})
+    headings = {row.alert_id: Heading(*row) for row in alerts}
+    found = defaultdict(list)
+    for owner_id, digest, alert_id, posting_id, job_id, clone_key, listing in rows:
+        if alert_id in headings:  # or it was deleted just now
+            each = Found(alert_id, posting_id, job_id, clone_key, listing_from(listing))
+            found[owner_id, digest].append(each)
+    return headings, found

@@ -1,0 +1,50 @@
+"""Jobs in SQL: each as it is now."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import fields
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from tocsin.jobs.postings import Listing
+from tocsin.jobs.records import Job
+from tocsin.storage import bulk, given
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import jobs
+
+_PLAIN = [field.name for field in fields(Job) if field.name != "listing"]
+_COLUMNS = list(jobs.c[*_PLAIN, "listing"])
+_LOCKED = (
+    sa.select(*_COLUMNS).where(given.among(jobs.c.job_id)).order_by(jobs.c.job_id).with_for_update()
+)
+
+HAS_EXPIRED = jobs.c.expires_at <= sa.bindparam("now")
+IS_OPEN = ~jobs.c.is_closed & (jobs.c.expires_at.is_(None) | ~HAS_EXPIRED)
+
+_listings = msgspec.json.Decoder(Listing)
+
+
+def listing_from(stored: str) -> Listing:
+    return _listings.decode(stored)
+
+
+def _from_row(row: sa.Row[*tuple[Any, ...]]) -> Job:
+    *plain, listing = row
+    return Job(**dict(zip(_PLAIN, plain, strict=True)), listing=listing and listing_from(listing))
+
+
+def _to_row(job: Job) -> list[object]:
+    listing = job.listing and msgspec.json.encode(job.listing).decode()
+    return [*(getattr(job, name) for name in _PLAIN), listing]
+
+
+def lock(tx: Transaction, job_ids: Collection[str]) -> dict[str, Job]:
+    """Unknown ones get a row first, so that two matchers take turns at those too."""
+    bulk.insert_new(tx, _COLUMNS, (_to_row(Job(job_id)) for job_id in sorted(job_ids)))
+    rows = tx.execute(_LOCKED, {"rows": zip(job_ids)})
+    return {row.job_id: _from_row(row) for row in rows}
+
+
+def save(tx: Transaction, changed: Iterable[Job]) -> None:
+    bulk.update(tx, _COLUMNS, map(_to_row, changed))

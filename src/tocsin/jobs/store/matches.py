@@ -1,0 +1,114 @@
+"""Matches in SQL, as they are made and as people look at them. `digests.py` moves them on.
+
+One is unique on its alert and its posting, which is a job and a version class.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from tocsin.jobs.records import Frequency, Match, MatchState, Shown, Status
+from tocsin.jobs.store.jobs import IS_OPEN, listing_from
+from tocsin.jobs.store.postings import WITH_JOBS
+from tocsin.storage import bulk, given, paging
+from tocsin.storage.database import Transaction
+from tocsin.storage.owned import owner_of
+from tocsin.storage.schema import job_alerts, jobs, matches, owners, postings
+
+IN_FULL = matches.join(WITH_JOBS, postings.c.posting_id == matches.c.posting_id)
+IS_SUPERSEDED = postings.c.version_class < jobs.c.notified_class
+
+_ALL = sa.select(matches, *postings.c["job_id", "version_class"], jobs.c.listing).select_from(
+    IN_FULL
+)
+
+
+class MatchKey(NamedTuple):
+    owner_id: int
+    alert_id: int
+    posting_id: int
+
+
+def _from_row(row: sa.Row[*tuple[Any, ...]]) -> Match:
+    state = MatchState.PENDING if row.digest is None else MatchState.QUEUED
+    return Match(
+        row.alert_id,
+        row.job_id,
+        row.version_class,
+        row.matched_at,
+        msgspec.json.decode(row.why),
+        listing_from(row.listing),
+        row.digest,
+        row.skipped_because,
+        MatchState.SKIPPED if row.skipped_because else state,
+    )
+
+
+@cache
+def _expansion(dialect: str) -> sa.Executable:
+    hits = given.table([job_alerts.c.query_id, matches.c.posting_id, matches.c.why])
+    now, soon = (sa.bindparam(name, type_=sa.BigInteger) for name in ("now", "soon"))
+    earliest = sa.case((job_alerts.c.frequency == Frequency.IMMEDIATE, soon), else_=now)
+    # Once the scheduler has worked out an alert's next digest, its further matches wait for that.
+    due_at = sa.case(
+        (job_alerts.c.waits_until > earliest, job_alerts.c.waits_until), else_=earliest
+    )
+    new = (
+        sa.select(*job_alerts.primary_key, hits.c.posting_id, hits.c.why, now, due_at)
+        .join_from(hits, job_alerts, job_alerts.c.query_id == hits.c.query_id)
+        .where(job_alerts.c.status == Status.ACTIVE, job_alerts.c.after_posting < hits.c.posting_id)
+    )
+    columns = [*matches.primary_key, *matches.c["why", "matched_at", "due_at"]]
+    statement = bulk.insert_for(dialect, matches).from_select(columns, new)
+    return statement.on_conflict_do_nothing().returning(*matches.primary_key)
+
+
+def expand(
+    tx: Transaction, hits: Iterable[tuple[int, int, object]], now: int, soon: int
+) -> list[MatchKey]:
+    """`hits` are a query's id, a posting's, and why. `soon` is when immediate mail would go."""
+    rows = [(*ids, msgspec.json.encode(why).decode()) for *ids, why in hits]
+    made = tx.execute(_expansion(tx.dialect.name), {"rows": rows, "now": now, "soon": soon})
+    return [MatchKey(*key) for key in made.all()]
+
+
+_OF_OPEN_JOBS = (
+    _ALL.add_columns(owners.c.user_id)
+    .join(owners, owners.c.owner_id == matches.c.owner_id)
+    .where(given.among(*matches.primary_key), IS_OPEN)
+    .order_by(matches.c.posting_id)
+)
+
+
+def of_open_jobs(
+    tx: Transaction, keys: Collection[MatchKey], now: int
+) -> Iterator[tuple[int, str, Match]]:
+    """Each with its owner's id and user id."""
+    for row in tx.execute(_OF_OPEN_JOBS, {"rows": keys, "now": now}):
+        yield row.owner_id, row.user_id, _from_row(row)
+
+
+def _of_alert(alert_id: int) -> sa.Select[*tuple[Any, ...]]:
+    return _ALL.where(matches.c.owner_id == owner_of(alert_id), matches.c.alert_id == alert_id)
+
+
+def search(tx: Transaction, alert_id: int, page: paging.PageRequest) -> paging.Page[Match]:
+    return paging.fetch(tx, _of_alert(alert_id), [matches.c.posting_id], page, _from_row)
+
+
+def open_jobs(
+    tx: Transaction, alert_id: int, now: int, page: paging.PageRequest
+) -> paging.Page[Shown]:
+    def shown(row: sa.Row[*tuple[Any, ...]]) -> Shown:
+        return Shown(row.job_id, listing_from(row.listing), row.matched_at)
+
+    query = _of_alert(alert_id).where(IS_OPEN, ~IS_SUPERSEDED).params(now=now)
+    return paging.fetch(tx, query, [matches.c.posting_id], page, shown)
+
+
+def everyones(tx: Transaction) -> Iterator[Match]:
+    """In the order of their postings."""
+    return map(_from_row, tx.execute(_ALL.order_by(matches.c.posting_id, matches.c.alert_id)))

@@ -1,0 +1,106 @@
+"""Postings in SQL: each version class of a job, with the text that it was matched on."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from tocsin.jobs.postings import Posting
+from tocsin.jobs.records import MATCHES_KEPT_FOR, Posted, Shown
+from tocsin.jobs.store.jobs import IS_OPEN, listing_from
+from tocsin.storage import bulk, given
+from tocsin.storage.database import Database, Transaction
+from tocsin.storage.schema import jobs, matches, postings
+
+WITH_JOBS = postings.join(jobs, jobs.c.job_id == postings.c.job_id)
+
+_NEW = list(postings.c["job_id", "version_class", "notifies", "content", "created_at"])
+_INSERT = (
+    sa.insert(postings)
+    .from_select(_NEW, sa.select(given.table(_NEW)))
+    .returning(postings.c.job_id, postings.c.version_class, postings.c.posting_id)
+)
+_CONTENTS = sa.select(postings.c.posting_id, postings.c.content)
+_WITH_IDS = _CONTENTS.where(given.among(postings.c.posting_id))
+_BY_AGE = (postings.c.created_at, postings.c.posting_id)
+
+_contents = msgspec.json.Decoder(Posting)
+
+
+class NewPosting(NamedTuple):
+    job_id: str
+    version_class: int
+    notifies: bool
+    posting: Posting
+
+
+def insert(tx: Transaction, news: Sequence[NewPosting], now: int) -> list[Posted]:
+    """Returns those that are to be matched."""
+    rows = [(*new[:-1], msgspec.json.encode(new.posting).decode(), now) for new in news]
+    made = tx.execute(_INSERT, {"rows": rows}).all() if rows else []
+    ids = {(job_id, version_class): posting_id for job_id, version_class, posting_id in made}
+    return [Posted(ids[new.job_id, new.version_class], new.posting) for new in news if new.notifies]
+
+
+def last_id(tx: Transaction) -> int:
+    return tx.scalar(sa.select(sa.func.max(postings.c.posting_id))) or 0
+
+
+def latest_ids(tx: Transaction, since: int, limit: int) -> Sequence[int]:
+    query = sa.select(postings.c.posting_id).where(postings.c.created_at > since)
+    return tx.scalars(query.order_by(*(c.desc() for c in _BY_AGE)).limit(limit)).all()
+
+
+def first_since(tx: Transaction, since: int) -> tuple[int, int]:
+    """Its id and its time."""
+    query = sa.select(*_BY_AGE).where(postings.c.created_at > since).order_by(*_BY_AGE).limit(1)
+    created_at, posting_id = tx.execute(query).one()
+    return posting_id, created_at
+
+
+def with_ids(tx: Transaction, posting_ids: Collection[int]) -> dict[int, Posting]:
+    rows = tx.execute(_WITH_IDS, {"rows": zip(posting_ids)}) if posting_ids else ()
+    return {posting_id: _contents.decode(content) for posting_id, content in rows}
+
+
+def open_jobs(tx: Transaction, posting_ids: Collection[int], now: int, limit: int) -> list[Shown]:
+    """Of those postings that are still their job's latest. Newest first."""
+    query = (
+        sa.select(jobs.c.job_id, jobs.c.listing, postings.c.created_at)
+        .select_from(WITH_JOBS)
+        .where(given.among(postings.c.posting_id), IS_OPEN)
+        .where(postings.c.version_class == jobs.c.version_class)
+        .order_by(postings.c.posting_id.desc())
+        .limit(limit)
+    )
+    rows = tx.execute(query, {"rows": zip(posting_ids), "now": now})
+    return [Shown(job_id, listing_from(listing), at) for job_id, listing, at in rows]
+
+
+def pages(database: Database, since: int, until: int, size: int) -> Iterator[list[Posted]]:
+    """Those of that time that were to be matched."""
+    query = (
+        sa.select(*_BY_AGE, postings.c.content)
+        .where(postings.c.notifies, postings.c.created_at <= until)
+        .order_by(*_BY_AGE)
+        .limit(size)
+    )
+    after = (since, 0)
+    while True:
+        with database.read() as tx:
+            rows = tx.execute(query.where(sa.tuple_(*_BY_AGE) > after)).all()
+        if not rows:
+            return
+        after = (rows[-1].created_at, rows[-1].posting_id)
+        yield [Posted(row.posting_id, _contents.decode(row.content)) for row in rows]
+
+
+def forget_expired(tx: Transaction, now: int, limit: int) -> int:
+    """Their matches first, and then them. Jobs stay, so that an old event still changes nothing."""
+    is_old = postings.c.created_at <= now - MATCHES_KEPT_FOR
+    query = sa.select(postings.c.posting_id).where(is_old).order_by(*_BY_AGE).limit(100)
+    oldest = tx.scalars(query).all()
+    if oldest and bulk.delete_some(tx, matches, matches.c.posting_id.in_(oldest), limit) < limit:
+        bulk.delete(tx, postings, zip(oldest))
+    return len(oldest)

@@ -1,0 +1,91 @@
+"""Distinct queries in SQL, and their messages in the outbox.
+
+A message says only that the index must be brought into line with that query's row.
+"""
+
+import secrets
+from collections.abc import Collection, Iterator
+from hashlib import blake2b
+
+import msgspec
+import sqlalchemy as sa
+
+from tocsin.jobs.query import Query
+from tocsin.storage import bulk, given, outbox
+from tocsin.storage.database import Database, Transaction
+from tocsin.storage.schema import job_alerts, queries
+
+_TOPIC = "query"
+
+_ALL = sa.select(queries.c.query_id, queries.c.content)
+_WITH_IDS = _ALL.where(given.among(queries.c.query_id))
+_USED = sa.select(queries.c.query_id).where(
+    given.among(queries.c.query_id), sa.exists().where(job_alerts.c.query_id == queries.c.query_id)
+)
+
+_contents = msgspec.json.Decoder(Query)
+
+
+def to_row(query: Query) -> dict[str, str]:
+    content = msgspec.json.encode(query)
+    return {
+        "fingerprint": blake2b(content, digest_size=16).hexdigest(),
+        "content": content.decode(),
+    }
+
+
+def take_up(tx: Transaction, query: Query, now: int) -> int:
+    """Returns its id, making it if need be. It can't be dropped before this transaction ends."""
+    row = to_row(query)
+    stored = sa.select(queries.c.query_id).where(queries.c.fingerprint == row["fingerprint"])
+    new = bulk.insert_into(tx, queries).values(row).on_conflict_do_nothing()
+    while True:
+        if (query_id := tx.scalar(stored.with_for_update(read=True))) is not None:
+            return int(query_id)
+        if (query_id := tx.scalar(new.returning(queries.c.query_id))) is not None:
+            owe(tx, [query_id], now)
+            return int(query_id)
+
+
+def with_ids(tx: Transaction, query_ids: Collection[int]) -> dict[int, Query]:
+    return _read(tx, _WITH_IDS, query_ids)
+
+
+def pages(database: Database, size: int) -> Iterator[dict[int, Query]]:
+    """A short read for each, so that no snapshot stays open for them all."""
+    after = 0
+    while True:
+        following = _ALL.where(queries.c.query_id > after).order_by(queries.c.query_id).limit(size)
+        with database.read() as tx:
+            page = _read(tx, following, ())
+        if not page:
+            return
+        after = max(page)
+        yield page
+
+
+def owe(tx: Transaction, query_ids: Collection[int], now: int) -> None:
+    keys = (outbox.Key(query_id, _TOPIC, secrets.randbits(31)) for query_id in query_ids)
+    outbox.add(tx, [outbox.Message(key, outbox.JOB_INDEX, {}) for key in keys], now)
+
+
+def owed(tx: Transaction, limit: int) -> list[outbox.Key]:
+    return outbox.page(tx, limit, None, outbox.JOB_INDEX)
+
+
+def lock(tx: Transaction, query_ids: Collection[int]) -> tuple[dict[int, Query], dict[int, Query]]:
+    """Those that some alert has, and those that none has."""
+    unused = _read(tx, _WITH_IDS.order_by(queries.c.query_id).with_for_update(), query_ids)
+    # A statement of its own, which sees the alerts of whoever the lock waited for.
+    used = {each: unused.pop(each) for each in tx.scalars(_USED, {"rows": list(zip(unused))})}
+    return used, unused
+
+
+def settle(tx: Transaction, messages: Collection[outbox.Key], unused: Collection[int]) -> None:
+    bulk.delete(tx, queries, zip(unused))
+    outbox.delete(tx, messages)
+
+
+def _read(tx: Transaction, rows: sa.Select[int, str], ids: Collection[int]) -> dict[int, Query]:
+    found = tx.execute(rows, {"rows": zip(ids)}).all()
+    return {query_id: _contents.decode(content) for query_id, content in found}

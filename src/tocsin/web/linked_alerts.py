@@ -1,0 +1,69 @@
+"""Both kinds of alert, as the pages behind the links in mail show them and act on them."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from tocsin.delivery.wording import money
+from tocsin.errors import NotFound
+from tocsin.jobs.alerts import JobAlerts
+from tocsin.jobs.query import in_words
+from tocsin.jobs.records import JobAlert
+from tocsin.jobs.records import Status as JobStatus
+from tocsin.prices.alerts import Alerts
+from tocsin.prices.numbers import format_price
+from tocsin.prices.records import Alert, Status
+from tocsin.web.context import services
+
+_STATES = {
+    "armed": "Watching",
+    "cooldown": "Fired, and cooling down",
+    "pending": "Not confirmed yet",
+    "unsubscribed": "Stopped",
+}
+_FREQUENCIES = {"immediate": "Mailed as they come", "daily": "Daily", "weekly": "Weekly"}
+# What each action makes of a price alert, and of a job alert.
+_STATUSES = {
+    "pause": (Status.PAUSED, JobStatus.PAUSED),
+    "stop": (Status.PAUSED, JobStatus.UNSUBSCRIBED),
+    "resume": (Status.ARMED, JobStatus.ACTIVE),
+}
+
+
+class Shown(NamedTuple):
+    alert_id: int
+    title: str
+    status: str
+    state: str
+    note: str | None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.status in ("paused", "unsubscribed")
+
+
+def shown(alert: Alert | JobAlert) -> Shown:
+    state = _STATES.get(alert.status, alert.status.capitalize())
+    if isinstance(alert, JobAlert):
+        state = _FREQUENCIES[alert.frequency] if alert.status == JobStatus.ACTIVE else state
+        search = in_words(alert.search) if alert.name else None
+        return Shown(alert.alert_id, f"Jobs: {alert.title}", alert.status, state, search)
+    target = money(format_price(alert.rule.target_price), alert.symbol.settings.currency)
+    title = f"{alert.symbol.title} {alert.rule.condition} {target}"
+    return Shown(alert.alert_id, title, alert.status, state, alert.note)
+
+
+def find(user_id: str, alert_id: int) -> Shown:
+    with suppress(NotFound):
+        return shown(services().alerts.get(user_id, alert_id))
+    return shown(services().jobs.alerts.get(user_id, alert_id))
+
+
+def act(user_id: str, alert_id: int, action: str) -> None:
+    """An id is of one kind or the other. What is gone needs nothing done."""
+    kinds: tuple[Alerts | JobAlerts, ...] = (services().alerts, services().jobs.alerts)
+    for kind, alerts in enumerate(kinds):
+        with suppress(NotFound):
+            if action == "delete":
+                alerts.delete(user_id, alert_id)
+            else:
+                alerts.edit(user_id, alert_id, {"status": _STATUSES[action][kind]})

@@ -1,0 +1,12 @@
+import pytest
+
+from tests.delivery.conftest import app_with, aws, moto_url, receiver, settings
+
+__all__ = ["app_with", "aws", "moto_url", "receiver", "settings"]
+
+
+@pytest.fixture
+def ada(app):
+    """A Tocsin in which Ada has a confirmed address."""
+    app.email()
+    return app

@@ -1,0 +1,171 @@
+"""The index finds what a plain scan finds, and stays true to SQL."""
+
+import gzip
+import json
+import random
+
+import pytest
+import sqlalchemy as sa
+
+from tests.api.problems import problem
+from tests.harness import job, on
+from tests.interference import just_before, killed_at
+from tests.jobs.model import Read, random_search, with_facets
+from tocsin.jobs.events import read_event
+from tocsin.jobs.index import Build, Busy, JobIndex
+from tocsin.jobs.schemas import NewJobAlertSchema
+from tocsin.jobs.store import queries
+from tocsin.jobs.trial import Trial
+from tocsin.storage import schema
+
+SHELVES = "tocsin:jobs:1:{jobs}:shelves"
+VOCABULARY = (  # noqa: SIM905
+    "go Go C C++ C# .NET net java nurse nurses Sênior senior data engineer engineers company "
+    "companies エンジニア 東京 京都 разработчик - , / <p> </p> <b> &amp; node.js full-stack a b"
+).split()
+
+
+def generated_jobs(rng):
+    def text(most):
+        return " ".join(rng.choices(VOCABULARY, k=rng.randint(0, most)))
+
+    return [job(str(n), f"{text(3)} job", description=text(30)) for n in range(60)]
+
+
+def compare_with_a_plain_scan(app, rng, jobs, count):
+    jobs = [Read(with_facets(rng, each)) for each in jobs]
+    searches = {str(n): random_search(rng, jobs) for n in range(count)}
+    events = [read_event({"type": "job_created", "job": read.job}) for read in jobs]
+    trial = Trial(app.services.database, app.services.jobs.matcher)
+    if rng.random() < 0.7:  # or else the index has no postings to tell which words are rare
+        trial.run(event._replace(job_id=f"old {event.job_id}") for event in events[::3])
+    form = NewJobAlertSchema()
+    trial.load({n: form.load({"query": search})["query"] for n, (search, _) in searches.items()})
+    if rng.random() < 0.5:
+        app.services.jobs.keeper.rebuild()
+    trial.run(events)
+
+    def found():
+        return {(n, m.job_id) for n, m in trial.matches() if not m.job_id.startswith("old")}
+
+    expected = {(n, str(r.job["id"])) for n, (_, fits) in searches.items() for r in jobs if fits(r)}
+    assert count < len(expected) < count * len(jobs) / 2
+    assert found() == expected
+
+    # The nightly route, from nothing.
+    with app.services.database.write() as tx:
+        tx.execute(sa.delete(schema.matches))
+    app.services.jobs.reconciler.run_now()
+    assert found() == expected
+
+
+def test_on_generated_text(app, seed):
+    rng = random.Random(seed)
+    compare_with_a_plain_scan(app, rng, generated_jobs(rng), 80)
+
+
+@on("embedded", "servers")
+def test_on_real_postings(app, shared_data):
+    with gzip.open(shared_data / "jobs" / "postings.jsonl.gz", "rt") as lines:
+        jobs = [json.loads(line) for line in lines]
+    compare_with_a_plain_scan(app, random.Random(app.settings.embedded), jobs, 500)
+
+
+def stored(app):
+    """How many queries SQL has, and how many entries Redis has."""
+    app.services.jobs.keeper.catch_up()
+    with app.services.database.read() as tx:
+        rows = tx.scalar(sa.select(sa.func.count()).select_from(schema.queries))
+    return rows, sum(map(len, app.services.redis.call("HVALS", SHELVES))) // 16
+
+
+def test_alerts_share_a_query_which_goes_with_the_last_of_them(ada):
+    one, two = ada.job_alert("Python backend"), ada.job_alert("backend AND python")
+    ada.job_alert("backend python", user="bob")
+    assert stored(ada) == (1, 1)
+    ada.edit_job_alert(one, query={"keywords": "go OR rust"})
+    ada.call("DELETE", f"/job-alerts/{two['alert_id']}")
+    assert stored(ada) == (2, 3)
+    ada.call("DELETE", "/me", user="bob")
+    assert stored(ada) == (1, 2)
+    ada.call("DELETE", "/me")
+    assert stored(ada) == (0, 0)
+
+
+def test_taking_a_query_off_a_shelf_leaves_bytes_that_only_look_like_its_id(app):
+    index, shelf = app.services.jobs.index, b"shelf"
+    doomed, kept = b"AAAAAAAA" + b"hintsxyz", b"BBBBBBBB" + b"AAAAAAAA"
+    index.change((), [(shelf, entry) for entry in (doomed, kept, doomed, doomed)])
+    index.change([(shelf, b"AAAAAAAA")], ())
+    assert app.services.redis.call("HGET", SHELVES, shelf) == kept
+
+
+def test_a_query_that_is_taken_up_again_on_its_way_out_stays(ada):
+    ada.call("DELETE", f"/job-alerts/{ada.job_alert('python')['alert_id']}")
+    with killed_at(queries, "settle"):  # Redis has dropped it, and SQL has not
+        ada.services.jobs.keeper.relay()
+    alert = ada.job_alert("python")
+    ada.post_jobs(job("1"))
+    assert ada.matches(alert) == ["1"]
+
+
+def test_an_emptied_redis_refuses_postings_until_it_is_rebuilt(ada):
+    before = ada.job_alert("python")
+    ada.services.jobs.keeper.catch_up()
+    ada.lose_index()
+    meanwhile = ada.job_alert("developer")
+    event = {"type": "job_created", "job": job("1")}
+    reply = ada.request("POST", "/job-events", [event], scopes=["ingest"])
+    assert problem(reply) == (503, "index_unavailable", None)
+    ada.services.rebuilder.step()
+    assert ada.client.get("/readyz").status_code == 503
+
+    ada.services.jobs.keeper.mend()
+    ada.job_events(event)
+    assert ada.matches(before) == ada.matches(meanwhile) == ["1"]
+    assert ada.client.get("/readyz").status_code == 200
+
+
+def test_a_rebuild_in_the_middle_of_a_lookup_is_noticed(ada):
+    ada.job_alert("python")
+    event, keeper = read_event({"type": "job_created", "job": job("1")}), ada.services.jobs.keeper
+    with (
+        pytest.raises(Busy),
+        just_before(ada.services.redis, "call_all", ada.lose_index),
+        just_before(JobIndex, "generation", keeper.rebuild, call=2),
+    ):
+        ada.services.jobs.matcher.take([event])
+
+
+def test_an_alert_made_during_a_rebuild_is_in_the_index(ada):
+    made, keeper = [], ada.services.jobs.keeper
+
+    def make():
+        made.append(ada.job_alert("python"))
+        keeper.catch_up()
+
+    with just_before(Build, "open", make):
+        keeper.rebuild()
+    ada.post_jobs(job("1"))
+    assert ada.matches(made[0]) == ["1"]
+
+
+def test_one_rebuild_runs_at_a_time_and_a_dead_ones_lease_ends(ada):
+    alert, jobs = ada.job_alert("python"), ada.services.jobs
+    with killed_at(Build, "open"):
+        jobs.keeper.rebuild()
+    jobs.keeper.mend()
+    assert jobs.index.generation() is None
+    ada.services.redis.call("DEL", "tocsin:jobs:1:{jobs}:lease")
+    jobs.keeper.mend()
+    ada.post_jobs(job("1"))
+    assert ada.matches(alert) == ["1"]
+
+
+@on("embedded")
+def test_alerts_match_after_a_restart(ada):
+    alert = ada.job_alert("python")
+    ada.post_jobs(job("1"))
+    ada.restart()
+    ada.post_jobs(job("2"))
+    assert ada.matches(alert) == ["1", "2"]
