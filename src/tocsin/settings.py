@@ -19,7 +19,10 @@ MIN_SECRET_LENGTH = 32
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 
 _PUBLIC_URL = r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?"
-_EMAIL_URL = r"ses://[a-z0-9-]*/?(\?configuration_set=[\w-]+)?|smtps?://[^/?#]+/?"
+_EMAIL_URL = (
+    r"ses://[a-z0-9-]*/?(\?configuration_set=[\w-]+)?"
+    r"|smtps?://[^/?#]+/?|smtp://[^/?#@]+/?\?starttls=off"
+)
 _MAILBOX = r"[^<>@,;\r\n]*<[\w.+-]+@[\w.-]+>|[\w.+-]+@[\w.-]+"
 _SNS_ARN = r"arn:[a-z-]+:sns:[a-z0-9-]+:\d+:"
 

@@ -197,3 +197,40 @@ def test_what_is_not_an_event_of_ses(app, event):
     reply = app.request("POST", "/ses-events", event, scopes=["admin"])
     assert problem(reply)[:2] == (400, "invalid_feedback")
     assert app.request("POST", "/ses-events", event, scopes=["ingest"]).status_code == 403
+
+
+def test_a_strangers_stop_holds_for_every_spelling_until_they_undo_it(app):
+    app.channel("email", "v+1@example.com", user="eve")
+    (mail,) = app.new_mail()
+    app.client.post(mail.link("unsubscribe"))
+    app.channel("email", "v+2@example.com", user="eve")
+    assert app.new_mail() == []
+    app.client.post(mail.link("unsubscribe"), data={"action": "resume_all"})
+    app.channel("email", "v@example.com")
+    assert [each.to for each in app.new_mail()] == ["v@example.com"]
+
+
+def test_a_link_stops_its_alert_after_the_address_is_deleted_and_added_again(app):
+    channel, alert = app.email(), app.fire(type="recurring")
+    (mail,) = app.new_mail()
+    app.call("DELETE", f"/channels/{channel['channel_id']}")
+    app.email()
+    app.client.post(mail.link("unsubscribe"))
+    assert app.reread(alert)["status"] == "paused"
+
+
+def test_typing_in_a_suppressed_address_tells_no_reason_and_counts_as_a_request(app):
+    complaint = {"complainedRecipients": [{"emailAddress": "v@example.com"}]}
+    event = {"eventType": "Complaint", "complaint": complaint}
+    app.call("POST", "/ses-events", event, scopes=["admin"])
+    body = {"kind": "email", "address": "v@example.com"}
+    replies = [app.request("POST", "/channels", body, user=user) for user in "abcd"]
+    assert [reply.status_code for reply in replies] == [201, 201, 201, 429]
+    assert (replies[0].json["suppressed_because"], app.new_mail()) == (None, [])
+
+
+@pytest.mark.parametrize(("length", "status"), [(320, 200), (3000, 400)])
+def test_a_reported_address_of_nested_comments(app, length, status):
+    complaint = {"complainedRecipients": [{"emailAddress": "(" * length}]}
+    event = {"eventType": "Complaint", "complaint": complaint}
+    assert app.request("POST", "/ses-events", event, scopes=["admin"]).status_code == status

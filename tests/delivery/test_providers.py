@@ -1,21 +1,24 @@
 """How each provider's failures are taken, and that sending keeps to its rate."""
 
+import json
+import ssl
 from unittest import mock
 
 import pytest
 import sqlalchemy as sa
+import trustme
 from aiosmtpd.smtp import AuthResult
 from botocore.stub import ANY, Stubber
 
 from tests.delivery.providers import smtp_server
-from tests.harness import on
+from tests.harness import at, on
 from tests.servers import HOST, free_port
-from tocsin.delivery.records import Kind, Platform, Priority
+from tocsin.delivery.records import Kind, Priority
 from tocsin.delivery.sending import sender
 from tocsin.delivery.sending.guards import Guards
 from tocsin.post import open_post
 from tocsin.storage.schema import deliveries
-from tocsin.times import DAY, MINUTE
+from tocsin.times import DAY, MINUTE, SECOND
 
 EMBEDDED = on("embedded")
 STATE = ("status", "last_error", "unknown_outcomes")
@@ -79,6 +82,7 @@ def test_an_aws_that_cannot_be_reached_is_no_unknown_outcome(ses_app):
     ("reply", "status", "channel"),
     [
         ("451 4.7.1 Greylisted", "sent", "active"),
+        ("530 5.7.0 Log in first", "sent", "active"),
         ("550 5.1.1 No such user", "failed", "suppressed"),
         ("550 5.7.1 Relaying denied", "failed", "active"),
     ],
@@ -119,14 +123,14 @@ def test_a_password_is_not_sent_to_an_smtp_server_with_no_tls(app_with):
 def test_a_disabled_device_is_stopped_until_it_is_registered_again(app_with, aws):
     app = app_with(apns_arn=aws.application("APNS_SANDBOX"))
     app.channel("push", "c0ffee", platform="apns")
-    client = app.post.transports[Kind.PUSH].clients[Platform.APNS]
-    with Stubber(client) as stub:
-        stub.add_response("create_platform_endpoint", {"EndpointArn": "arn"})
-        stub.add_client_error("publish", "EndpointDisabled")
-        stub.add_response("delete_endpoint", {}, {"EndpointArn": "arn"})
-        app.fire()
-        app.deliver()
-        stub.assert_no_pending_responses()
+    made = aws.sns.create_platform_endpoint(
+        PlatformApplicationArn=app.settings.apns_arn, Token="c0ffee"
+    )
+    aws.sns.set_endpoint_attributes(
+        EndpointArn=made["EndpointArn"], Attributes={"Enabled": "false"}
+    )
+    app.fire()
+    app.deliver()
     assert app.items("/channels")[0]["status"] == "suppressed"
 
     app.channel("push", "C0FFEE", platform="apns")
@@ -206,3 +210,77 @@ def test_a_confirmation_and_a_fire_go_ahead_of_a_backlog(app_with, postmaster):
         app.deliver()
     first = [mail.to for mail in postmaster.mails[:2]]
     assert (first, len(postmaster.mails)) == (["confirmation@example.com", "fire@example.com"], 14)
+
+
+@EMBEDDED
+def test_a_long_wait_for_a_turn_keeps_the_lease(app_with, postmaster):
+    app = app_with(email_url=postmaster.url, email_rate=0.01)
+    for user in "ab":
+        app.email(f"{user}@example.com", user=user)
+        app.fire(user=user)
+        app.post.dispatcher.step()
+
+    def pass_the_time(seconds):
+        app.now += round(seconds * SECOND)
+        app.post.dispatcher.step()
+
+    with mock.patch.object(sender, "sleep", side_effect=pass_the_time):
+        for _ in "ab":
+            app.post.workers[Kind.EMAIL].step(wait_sec=None)
+            app.post.sender.drain()
+    assert len(postmaster.mails) == 2
+
+
+@EMBEDDED
+def test_with_no_rate_a_confirmation_waits_for_only_a_few_of_a_backlog(app_with, postmaster):
+    app = app_with(email_url=postmaster.url)
+    app.send(249)
+    for user in map(str, range(40)):
+        app.email(f"{user}@example.com", user=user)
+        app.alert("above", 250, user=user)
+    app.send(251)
+    while app.post.dispatcher.step():
+        pass
+    app.post.workers[Kind.EMAIL].step(wait_sec=None)
+    app.channel("email", "new@example.com")
+    app.deliver()
+    assert [mail.to for mail in postmaster.mails].index("new@example.com") < 20
+
+
+@EMBEDDED
+@pytest.mark.parametrize(
+    ("is_trusted", "option", "state"),
+    [
+        (True, "", ("sent", None)),
+        (False, "", ("queued", "tls_failed")),
+        (False, "?starttls=off", ("sent", None)),
+    ],
+)
+def test_an_smtp_server_with_a_certificate_of_its_own(
+    app_with, tmp_path, monkeypatch, is_trusted, option, state
+):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(HOST).configure_cert(context)
+    if is_trusted:
+        authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    with smtp_server(tls_context=context, require_starttls=is_trusted) as postmaster:
+        app = app_with(email_url=postmaster.url + option)
+        app.email()
+        app.fire()
+        app.deliver()
+    assert app.deliveries("status", "last_error") == [state]
+
+
+@EMBEDDED
+def test_a_merged_push_carries_the_data_of_the_fire_in_its_title(app_with, aws):
+    app = app_with(apns_arn=aws.application("APNS"))
+    app.channel("push", "c0ffee", platform="apns")
+    for symbol, seconds in (("LATER", 100), ("EARLIER", 50)):
+        app.send(249, symbol=symbol)
+        app.alert("above", 250, symbol)
+        app.send({"price": 251, "ts": at(seconds)}, symbol=symbol)
+        app.now += 1
+    app.deliver()
+    ((_, push),) = aws.pushes()
+    assert json.loads(json.loads(push)["APNS"])["symbol"] == "LATER"

@@ -13,7 +13,7 @@ from tests.servers import HOST, free_port, wait_until
 from tocsin import times
 from tocsin.delivery.networks import Reach
 from tocsin.delivery.records import Kind
-from tocsin.delivery.transports.webhook import SLOTS_PER_URL
+from tocsin.delivery.transports.webhook import SLOTS_PER_OWNER, SLOTS_PER_URL
 from tocsin.times import DAY, HOUR, MINUTE, SECOND, parse_time, to_datetime
 
 EMBEDDED = on("embedded")
@@ -140,6 +140,34 @@ def test_a_dead_webhook_holds_up_nobody_else(app, receiver):
     receiver.closing.set()
 
 
+@EMBEDDED
+def test_one_users_many_dead_webhooks_leave_room_on_their_host(app, receiver):
+    for number in range(5):
+        app.channel("webhook", f"{receiver.url}/dead/{number}")
+    app.channel("webhook", f"{receiver.url}/alive", user="bob")
+    app.send(249)
+    app.recurring("above", 250, cooldown_sec=0)
+    app.send(*[251, 249] * SLOTS_PER_URL)
+    app.now += 1
+    app.fire("MSFT", user="bob")
+    while app.post.dispatcher.step() + app.post.workers[Kind.WEBHOOK].step(wait_sec=None):
+        pass
+    wait_until(lambda: app.deliveries("status", user="bob") == ["sent"], "bob's webhook")
+    wait_until(lambda: len(receiver.calls) == SLOTS_PER_OWNER + 1, "the calls that hang")
+    receiver.closing.set()
+
+
+@EMBEDDED
+def test_what_failed_on_a_webhook_that_is_gone_can_be_retried_once_it_is_back(app, receiver):
+    receiver.replies.append(410)
+    fire_to(app, receiver.url)
+    assert app.services.deliveries.retry(None, None) == 0
+    app.channel("webhook", receiver.url)
+    assert app.services.deliveries.retry(None, None) == 1
+    app.deliver()
+    assert app.deliveries("status") == ["sent"]
+
+
 NOT_PUBLIC = [
     *("127.0.0.2", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.0.7", "100.64.0.1"),
     *("0.0.0.0", "224.0.0.1", "255.255.255.255", "192.0.0.8"),
@@ -164,7 +192,10 @@ def test_public_and_listed_addresses_are_in_reach():
 
 
 @EMBEDDED
-@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]", "localhost", "a.LOCALHOST.", "10.1.2.3:80"])
+@pytest.mark.parametrize(
+    "host",
+    ["127.0.0.1", "[::1]", "localhost", "a.LOCALHOST.", "10.1.2.3:80", "127.1", "2130706433"],
+)
 def test_an_address_that_is_plainly_private_is_refused_at_once(app_with, host):
     body = {"kind": "webhook", "address": f"http://{host}/hook"}
     reply = app_with(webhook_allow=()).request("POST", "/channels", body)

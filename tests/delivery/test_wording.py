@@ -123,3 +123,12 @@ def test_an_sms_of_many_fires_has_the_latest_and_counts_the_rest(app_with, aws):
     ((_, text),) = aws.texts()
     assert re.findall(r"S\d", text) == ["S9", "S8", "S7", "S6"]
     assert text.endswith("\nAnd 6 more.")
+
+
+def test_a_blank_name_gives_way_to_the_symbol_and_a_note_cannot_steer_a_terminal(app):
+    app.email()
+    app.put_symbol(name=" ", asset_type="product")
+    app.fire(note="one\x1b[2J\ntwo")
+    (mail,) = app.new_mail()
+    assert mail.subject.startswith("AAPL rose")
+    assert "Your note: one [2J\n  two" in mail.text

@@ -48,7 +48,10 @@ def retry(ids: tuple[str, ...], everything: bool, kind: Kind | None) -> None:
         count = service.retry(kind, keys or None)
     click.echo(f"Queued again: {count:,}.", err=True)
     if count < len(keys):
-        raise click.ClickException(f"Ids that name no failed delivery: {len(keys) - count:,}.")
+        raise click.ClickException(
+            f"Ids that name no failed delivery: {len(keys) - count:,}. "
+            "One whose channel is gone counts only once that is posted again."
+        )
 
 
 def _key(text: str) -> DeliveryKey:

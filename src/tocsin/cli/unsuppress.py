@@ -1,11 +1,6 @@
 import click
 
-from tocsin import times
-from tocsin.delivery import addresses
-from tocsin.delivery.consent import Consent
-from tocsin.delivery.networks import Reach
-from tocsin.delivery.records import Kind
-from tocsin.jobs.alerts import start_pending
+from tocsin.delivery import addresses, consent
 from tocsin.settings import Settings
 from tocsin.wiring import open_database
 
@@ -17,9 +12,7 @@ def unsuppress(address: str) -> None:
 
     Do this only when its owner asks for it.
     """
-    key = addresses.key_of(Kind.EMAIL, addresses.normalised(Kind.EMAIL, address, None, Reach()))
-    with open_database(Settings.from_environment()) as database:
-        was_suppressed = Consent(database, times.now, start_pending).resume(
-            key, whatever_the_reason=True
-        )
+    address = addresses.email(address.strip())
+    with open_database(Settings.from_environment()) as database, database.write() as tx:
+        was_suppressed = consent.unsuppress(tx, address)
     click.echo("Mail may go to it again." if was_suppressed else "It was not suppressed.", err=True)

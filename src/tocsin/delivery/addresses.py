@@ -40,7 +40,7 @@ def key_of(kind: Kind, address: str) -> str:
 def person_behind(kind: Kind, address: str) -> str:
     """A key that is the same for `a.b+1@` and `ab+2@`, which often reach one inbox."""
     local, at, domain = address.rpartition("@")
-    return key_of(kind, local.partition("+")[0].replace(".", "") + at + domain)
+    return key_of(kind, "person " + local.partition("+")[0].replace(".", "") + at + domain)
 
 
 def email(address: str) -> str:

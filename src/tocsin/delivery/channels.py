@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from tocsin.delivery import addresses, limits
-from tocsin.delivery.consent import OnConfirmed
+from tocsin.delivery import addresses, consent, limits
 from tocsin.delivery.networks import Reach
 from tocsin.delivery.owing import owe_at_once
 from tocsin.delivery.records import (
@@ -45,7 +44,7 @@ class Channels:
         clock: Clock,
         reach: Reach,
         offered: Collection[Kind | Platform],
-        on_confirmed: OnConfirmed,
+        on_confirmed: consent.OnConfirmed,
     ) -> None:
         self._database = database
         self._clock = clock
@@ -69,6 +68,8 @@ class Channels:
                 channel = replace(channel, suppression=None)
             if channel.status == ChannelStatus.PENDING:
                 channel = _ask(tx, channel, now) if is_new else _ask_again(tx, channel, now)
+            elif is_new and not channel.is_confirmed:  # or addresses could be probed for free
+                limits.spend_confirmation(tx, channel, now)
             if channel.kind == Kind.PUSH:
                 store.take_from_others(tx, channel)
             store.save(tx, channel)
@@ -154,9 +155,7 @@ def _signing_secret() -> str:
 
 
 def _ask(tx: Transaction, channel: Channel, now: int) -> Channel:
-    """Owes the address a request for its consent."""
-    limits.spend_confirmation(tx, channel, now)
-    owe_at_once(tx, channel, Event(EventType.CONFIRM, format_time(now), {}), now)
+    consent.ask(tx, channel, Event(EventType.CONFIRM, format_time(now), {}), now)
     code = f"{secrets.randbelow(10**6):06}" if channel.kind == Kind.SMS else None
     return replace(channel, confirmation_sent_at=now, secret=code, wrong_codes=0)
 

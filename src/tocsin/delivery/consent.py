@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tocsin.delivery import limits
+from tocsin.delivery.addresses import key_of, person_behind
 from tocsin.delivery.links import Link
-from tocsin.delivery.records import Channel, Suppression
+from tocsin.delivery.owing import owe_at_once
+from tocsin.delivery.records import Channel, Event, Kind, Suppression
 from tocsin.delivery.store import channels, suppressions
 from tocsin.errors import NotFound
 from tocsin.storage import owners
@@ -31,9 +33,10 @@ class Consent:
         self._on_confirmed = on_confirmed
 
     def holder(self, link: Link) -> Holder:
-        """Deleting a channel takes back the links that were mailed to it."""
+        """Deleting a channel takes back the links mailed to it, unless it is added again."""
         with self._database.read() as tx:
-            channel = channels.get(tx, link.owner_id, link.channel_id)
+            own = channels.of_owners(tx, [link.owner_id])
+            channel = next((each for each in own if each.address_key == link.address_key), None)
             if channel is None:
                 raise _withdrawn()
             return Holder(owners.user_of(tx, link.owner_id), channel)
@@ -50,9 +53,9 @@ class Consent:
         return holder
 
     def confirm(self, link: Link) -> Channel:
-        user_id, _ = self.awaiting(link)
+        user_id, asked = self.awaiting(link)
         with self._database.write() as tx:
-            channel = channels.get(tx, owners.lock(tx, user_id, self._clock()), link.channel_id)
+            channel = channels.get(tx, owners.lock(tx, user_id, self._clock()), asked.channel_id)
             if channel is None:
                 raise _withdrawn()
             channel = replace(channel, is_confirmed=True)
@@ -64,15 +67,32 @@ class Consent:
         with self._database.read() as tx:
             return suppressions.reason_for(tx, address_key)
 
-    def stop(self, address_key: str) -> None:
+    def stop(self, link: Link) -> None:
         with self._database.write() as tx:
-            suppressions.add(tx, address_key, Suppression.UNSUBSCRIBED, self._clock())
+            for key in _keys_of(link):
+                suppressions.add(tx, key, Suppression.UNSUBSCRIBED, self._clock())
 
-    def resume(self, address_key: str, *, whatever_the_reason: bool = False) -> bool:
-        """Only an operator undoes a bounce or a complaint. Returns whether anything was undone."""
-        reasons = list(Suppression) if whatever_the_reason else [Suppression.UNSUBSCRIBED]
+    def resume(self, link: Link) -> None:
+        """Only an operator undoes a bounce or a complaint."""
         with self._database.write() as tx:
-            return suppressions.lift(tx, address_key, reasons)
+            suppressions.lift(tx, _keys_of(link), [Suppression.UNSUBSCRIBED])
+
+
+def unsuppress(tx: Transaction, address: str) -> bool:
+    """Whatever the reason was. Returns whether there was one."""
+    keys = [key_of(Kind.EMAIL, address), person_behind(Kind.EMAIL, address)]
+    return suppressions.lift(tx, keys, list(Suppression))
+
+
+def ask(tx: Transaction, channel: Channel, request: Event, now: int) -> None:
+    """Owes the address a request for its consent, unless its reader has said to stop those."""
+    limits.spend_confirmation(tx, channel, now)
+    if suppressions.reason_for(tx, person_behind(channel.kind, channel.address)) is None:
+        owe_at_once(tx, channel, request, now)
+
+
+def _keys_of(link: Link) -> list[str]:
+    return list(filter(None, (link.address_key, link.person_key)))
 
 
 def _withdrawn() -> NotFound:

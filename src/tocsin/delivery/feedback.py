@@ -1,7 +1,7 @@
 """What SES reports of mail after it has taken it: bounces, complaints and deliveries."""
 
 from email.utils import parseaddr
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -21,7 +21,7 @@ class _Part(msgspec.Struct, rename="camel"):
 
 
 class _Recipient(_Part):
-    email_address: str
+    email_address: Annotated[str, msgspec.Meta(max_length=320)]
 
 
 class _Bounce(_Part):

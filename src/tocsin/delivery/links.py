@@ -28,6 +28,7 @@ class Link(NamedTuple):
     channel_id: int
     address_key: str  # so that an address can still be stopped once its channel is gone
     alert_id: int | None
+    person_key: str | None = None  # in a request for consent: stops those to other spellings too
 
 
 class Links:
@@ -36,8 +37,14 @@ class Links:
         self._secret = secret
         self._store_id = store_id
 
-    def url(self, purpose: Purpose, channel: Channel, alert_id: int | None = None) -> str:
-        link = Link(channel.owner_id, channel.channel_id, channel.address_key, alert_id)
+    def url(
+        self,
+        purpose: Purpose,
+        channel: Channel,
+        alert_id: int | None = None,
+        person_key: str | None = None,
+    ) -> str:
+        link = Link(channel.owner_id, channel.channel_id, channel.address_key, alert_id, person_key)
         token = self._serializer.dumps([VERSION, *link], salt=self._salt(purpose))
         return f"{self._public_url}/{purpose}/{token}"
 

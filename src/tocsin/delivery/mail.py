@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from tocsin.delivery import limits, wording
+from tocsin.delivery import addresses, limits, wording
 from tocsin.delivery.links import Links, Purpose
 from tocsin.delivery.records import EventType, Kind, Message
 from tocsin.times import DAY, Clock, to_datetime
@@ -65,11 +65,12 @@ class Composer:
         if kind in _REQUESTS:
             # A stranger may get it, so it has nothing that a user wrote, and no manage link.
             template, subject = _REQUESTS[kind]
+            person_key = addresses.person_behind(Kind.EMAIL, message.to.address)
             return template, {
                 "subject": subject,
                 "confirm_url": link(Purpose.CONFIRM, alert_id=message.events[0].alert_id),
                 "days": limits.GOOD_FOR[Kind.EMAIL] // DAY,
-                "unsubscribe_url": link(Purpose.UNSUBSCRIBE),
+                "unsubscribe_url": link(Purpose.UNSUBSCRIBE, person_key=person_key),
                 "stops_one_alert": False,
                 "manage_url": None,
             }

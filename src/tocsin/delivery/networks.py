@@ -1,5 +1,7 @@
 """Which network addresses a user's webhook may make Tocsin connect to."""
 
+import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
@@ -22,6 +24,8 @@ class Reach:
         """Whether a host is refused for sure. A name can only be judged at each connection."""
         if f".{host}".rstrip(".").endswith(".localhost"):
             return not (self.admits("127.0.0.1") or self.admits("::1"))
+        with suppress(OSError, ValueError):  # 127.1 and 2130706433 are addresses too
+            host = str(IPv4Address(socket.inet_aton(host)))
         try:
             return not self.admits(host)
         except ValueError:

@@ -67,6 +67,11 @@ class Channel:
             return ChannelStatus.SUPPRESSED
         return ChannelStatus.ACTIVE if self.is_confirmed else ChannelStatus.PENDING
 
+    @property
+    def suppressed_because(self) -> Suppression | None:
+        """Not for somebody who has only typed the address in."""
+        return self.suppression if self.is_confirmed else None
+
 
 class EventType(StrEnum):
     FIRED = "alert.fired"

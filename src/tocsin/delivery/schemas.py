@@ -52,7 +52,7 @@ class ChannelSchema(ma.Schema):
     address = fields.String()
     platform = Choice(Platform, allow_none=True)
     status = Choice(ChannelStatus)
-    suppressed_because = Choice(Suppression, attribute="suppression", allow_none=True)
+    suppressed_because = Choice(Suppression, allow_none=True)
     confirmation_sent_at = Time(allow_none=True)
     created_at = Time()
 

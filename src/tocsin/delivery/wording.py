@@ -35,13 +35,13 @@ class Told:
     def of(cls, event: Event, timezone: str) -> Self:
         fire = event.data
         return cls(
-            name=clipped(event.title or fire["symbol"], _NAME_LENGTH),
+            name=clipped(one_line(event.title or "") or fire["symbol"], _NAME_LENGTH),
             condition=fire["condition"],
             crossed_price=fire["crossed_price"],
             target_price=fire["target_price"],
             currency=fire["currency"],
             when=local_time(parse_time(fire["fired_at"]), timezone),
-            note=fire["note"],
+            note=fire["note"] and "\n".join(map(printable, fire["note"].splitlines())),
             url=event.url,
         )
 
@@ -66,9 +66,12 @@ class Told:
         return f"{self.name} {self.verb} to {price}, {self.condition} your {target}"
 
 
+def in_order(message: Message) -> list[Event]:
+    return sorted(message.events, key=lambda event: parse_time(event.timestamp))
+
+
 def fires_in(message: Message) -> list[Told]:
-    events = sorted(message.events, key=lambda event: parse_time(event.timestamp))
-    return [Told.of(event, message.timezone) for event in events]
+    return [Told.of(event, message.timezone) for event in in_order(message)]
 
 
 def subject(fires: Sequence[Told]) -> str:

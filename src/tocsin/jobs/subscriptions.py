@@ -3,10 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from tocsin.delivery import limits
+from tocsin.delivery import consent, limits
 from tocsin.delivery.channels import NewChannel, find_or_make
 from tocsin.delivery.links import Link
-from tocsin.delivery.owing import owe_at_once
 from tocsin.delivery.records import Channel, Event, EventType, Kind
 from tocsin.delivery.store import channels, preferences
 from tocsin.errors import NotFound, OverLimit
@@ -41,20 +40,20 @@ class Subscriptions:
             alert = self._to_confirm(tx, channel, fields, frequency, now)
             if alert is not None:
                 channels.save(tx, replace(channel, confirmation_sent_at=now))
-                limits.spend_confirmation(tx, channel, now)
                 event = Event(EventType.SUBSCRIBE, format_time(now), {}, alert.alert_id)
-                owe_at_once(tx, channel, event, now)
+                consent.ask(tx, channel, event, now)
 
     def awaiting(self, link: Link) -> JobAlert:
         with self._database.read() as tx:
             return self._linked(tx, link)
 
-    def confirm(self, user_id: str, link: Link) -> JobAlert:
+    def confirm(self, holder: consent.Holder, link: Link) -> JobAlert:
         """Acts once, so that an old link can't start an alert that has been stopped since."""
         now = self._clock()
         with self._database.write() as tx:
-            owner_id = owners.lock(tx, user_id, now)
-            alert, channel = self._linked(tx, link), channels.get(tx, owner_id, link.channel_id)
+            owner_id = owners.lock(tx, holder.user_id, now)
+            alert = self._linked(tx, link)
+            channel = channels.get(tx, owner_id, holder.channel.channel_id)
             if alert.confirm_by is None or channel is None:
                 return alert
             channels.save(tx, replace(channel, is_confirmed=True))

@@ -44,10 +44,10 @@ def confirm(token: str) -> str:
 def _confirm_subscription(link: Link) -> str:
     subscriptions = services().jobs.subscriptions
     alert = subscriptions.awaiting(link)
-    user_id, channel = services().consent.holder(link)
+    holder = services().consent.holder(link)
     if request.method == "POST":
-        alert = subscriptions.confirm(user_id, link)
-    search = in_words(alert.search)
+        alert = subscriptions.confirm(holder, link)
+    search, channel = in_words(alert.search), holder.channel
     return render_template("confirm_alert.html", alert=alert, search=search, channel=channel)
 
 
@@ -102,9 +102,9 @@ def _wanted_page(limit: int = PageRequest.limit) -> PageRequest:
 def _act(link: Link, action: str, alert_id: int | None, allowed_on_alerts: set[str]) -> None:
     consent = services().consent
     if action == "stop_all":
-        consent.stop(link.address_key)
+        consent.stop(link)
     elif action == "resume_all":
-        consent.resume(link.address_key)
+        consent.resume(link)
     elif action in allowed_on_alerts and alert_id is not None:
         linked_alerts.act(consent.holder(link).user_id, alert_id, action)
     else:

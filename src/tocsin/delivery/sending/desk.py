@@ -49,6 +49,10 @@ class Desk:
             found = _channels_of(tx, (each.delivery for each in held))
         return [(each, found.get(each.delivery.channel_id or 0)) for each in held]
 
+    def extend(self, held: Sequence[Held], wait: int) -> None:
+        with self._database.write() as tx:
+            leases.extend(tx, held, self._clock() + wait + LEASE)
+
     def begin(self, held: Sequence[Held]) -> list[Message | Settlement | None]:
         """For each: what to send now, or why not to, or None if its lease has passed to another."""
         now = self._clock()

@@ -13,8 +13,8 @@ from tocsin.storage.database import Database, Transaction
 from tocsin.times import Clock
 
 DELIVERIES_PER_TASK = 250
-# Where a provider sets the pace, a task holds this much work. What is more urgent waits no longer.
-_TASK_SEC = 0.25
+_CALLS_PER_SLOT = 3
+_TASK_SEC = 0.25  # where a provider sets the pace
 _MERGED_PER_STEP = 5000
 
 
@@ -48,9 +48,11 @@ class Dispatcher:
         return len(due) == size
 
     def _task_size(self, kind: Kind) -> int:
-        rate = self._transports[kind].rate_per_sec()
-        fitting = DELIVERIES_PER_TASK if rate is None else max(int(rate * _TASK_SEC), 1)
-        return min(fitting, DELIVERIES_PER_TASK)
+        """A worker is busy until all of a task are under way, and what is more urgent waits."""
+        transport = self._transports[kind]
+        most = min(transport.slots * _CALLS_PER_SLOT, DELIVERIES_PER_TASK)
+        rate = transport.rate_per_sec()
+        return most if rate is None else min(max(int(rate * _TASK_SEC), 1), most)
 
 
 def _outside_quiet_hours(tx: Transaction, due: list[DeliveryKey], now: int) -> list[DeliveryKey]:

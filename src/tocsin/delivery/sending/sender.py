@@ -28,6 +28,9 @@ from tocsin.times import SECOND, Clock
 log = logging.getLogger(__name__)
 
 _THREADS_FOR_PROVIDERS = 128  # boto3 and name lookups block
+_LONG_WAIT_SEC = 0.5
+
+Parcel = tuple[Held, Channel | None]
 
 
 class Sender:
@@ -73,12 +76,12 @@ class Sender:
         self._store_threads.shutdown()
 
     async def _start_all(
-        self, parcels: list[tuple[Held, Channel | None]], transport: Transport, rate: float | None
+        self, parcels: list[Parcel], transport: Transport, rate: float | None
     ) -> None:
-        for held, channel in parcels:
+        for place, (held, channel) in enumerate(parcels):
             slots = transport.destinations(channel)
             if rate is not None:
-                await self._await_turn(held.delivery.lane.kind, rate)
+                await self._await_turn(parcels[place:], rate)
             call = object()
             if await self._slots.take(call, slots):
                 self._start(self._deliver_in_slots(held, transport, call, slots))
@@ -115,11 +118,16 @@ class Sender:
     async def _put_off(self, held: Held) -> None:
         await self._settle((outcomes.crowded_out(held, self._clock()), None))
 
-    async def _await_turn(self, kind: Kind, rate: float) -> None:
-        booking = self._loop.run_in_executor(
-            self._store_threads, self._guards.book_turn, kind, rate
+    async def _await_turn(self, waiting: list[Parcel], rate: float) -> None:
+        await sleep(
+            await self._loop.run_in_executor(self._store_threads, self._book, waiting, rate)
         )
-        await sleep(await booking)
+
+    def _book(self, waiting: list[Parcel], rate: float) -> float:
+        wait_sec = self._guards.book_turn(waiting[0][0].delivery.lane.kind, rate)
+        if wait_sec > _LONG_WAIT_SEC:  # a lease that ended in it would waste the turn
+            self._desk.extend([held for held, _ in waiting], round(wait_sec * SECOND))
+        return wait_sec
 
     def _mark_all_sent(self, claims: list[Claim]) -> list[None]:
         with suppress(Unavailable):  # the rows are written next, which is what counts

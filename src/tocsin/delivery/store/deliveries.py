@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from tocsin.delivery.records import Delivery, DeliveryKey, Event, Kind, Lane, Priority, Status
 from tocsin.storage import bulk, given, owners, paging
 from tocsin.storage.database import Transaction
-from tocsin.storage.schema import DELIVERY_HAS_FAILED, deliveries
+from tocsin.storage.schema import DELIVERY_HAS_FAILED, channels, deliveries
 from tocsin.times import DAY
 
 KEY = list(deliveries.primary_key)
@@ -104,8 +104,16 @@ def failed(tx: Transaction, kind: Kind | None, limit: int) -> list[Delivery]:
 def retry(
     tx: Transaction, kind: Kind | None, keys: Collection[DeliveryKey] | None, now: int
 ) -> int:
-    """Queues failed ones again: those with these keys, or all."""
-    again = sa.update(deliveries).where(_failed(kind)).values(status=Status.QUEUED, due_at=now)
+    """Queues failed ones again: those with these keys, or all. Not while their channel is gone."""
+    is_gone = sa.exists().where(
+        *(column == deliveries.c[column.name] for column in channels.primary_key),
+        channels.c.is_gone,
+    )
+    again = (
+        sa.update(deliveries)
+        .where(_failed(kind), ~is_gone)
+        .values(status=Status.QUEUED, due_at=now)
+    )
     if keys is None:
         return tx.execute(again).rowcount
     return tx.execute(again.where(given.among(*KEY)), {"rows": keys}).rowcount

@@ -105,6 +105,12 @@ def grant(tx: Transaction, keys: Iterable[DeliveryKey], lease: str, until: int) 
     bulk.update(tx, [*_LEASED, deliveries.c.due_at], ((*key, lease, until) for key in keys))
 
 
+def extend(tx: Transaction, held: Iterable[Held], until: int) -> None:
+    """Those that are still held."""
+    longer = sa.update(deliveries).where(given.among(*_LEASED)).values(due_at=until)
+    tx.execute(longer, {"rows": [each.id for each in held]})
+
+
 _HELD = ALL.where(given.among(*_LEASED)).order_by(deliveries.c.created_at, deliveries.c.number)
 
 

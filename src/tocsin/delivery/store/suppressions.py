@@ -30,6 +30,6 @@ def add(tx: Transaction, address_key: str, reason: Suppression, now: int) -> Non
     )
 
 
-def lift(tx: Transaction, address_key: str, reasons: Collection[Suppression]) -> bool:
-    found = (suppressions.c.address_key == address_key) & suppressions.c.reason.in_(reasons)
+def lift(tx: Transaction, keys: Collection[str], reasons: Collection[Suppression]) -> bool:
+    found = suppressions.c.address_key.in_(keys) & suppressions.c.reason.in_(reasons)
     return tx.execute(sa.delete(suppressions).where(found)).rowcount > 0

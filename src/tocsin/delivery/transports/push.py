@@ -1,7 +1,12 @@
 """Mobile push through Amazon SNS."""
 
 import json
+import re
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from botocore.exceptions import ClientError
 
 from tocsin.delivery import wording
 from tocsin.delivery.records import Message, Platform, Suppression
@@ -9,6 +14,7 @@ from tocsin.delivery.transports import aws
 from tocsin.delivery.transports.base import Failure, SendError, Transport
 
 _DATA = ("alert_id", "fire_id", "symbol")
+_EXISTS = re.compile(r"Endpoint (arn:\S+) already exists")
 
 
 class Push(Transport):
@@ -25,16 +31,11 @@ class Push(Transport):
         if platform is None or platform not in self._applications:
             raise SendError(Failure.TRANSIENT, "channel_unavailable")
         client, application = self.clients[platform], self._applications[platform]
-        # For a known token this only looks it up, so no endpoint need be stored.
-        endpoint = await aws.call(
-            client.create_platform_endpoint,
-            PlatformApplicationArn=application,
-            Token=message.to.address,
-        )
+        endpoint = await aws.call(partial(_endpoint_of, client, application, message.to.address))
         try:
             await aws.call(
                 client.publish,
-                TargetArn=endpoint["EndpointArn"],
+                TargetArn=endpoint,
                 MessageStructure="json",
                 Message=_payloads(message, protocol=application.split("/")[1]),
             )
@@ -42,14 +43,25 @@ class Push(Transport):
             if error.cause != "EndpointDisabled":
                 raise
             # So that the device gets a live one, if it is ever registered again.
-            await aws.call(client.delete_endpoint, EndpointArn=endpoint["EndpointArn"])
+            await aws.call(client.delete_endpoint, EndpointArn=endpoint)
             raise SendError(Failure.PERMANENT, error.cause, Suppression.GONE) from None
+
+
+def _endpoint_of(client: Any, application: str, token: str) -> str:
+    """For a known token this only looks it up, so no endpoint need be stored."""
+    try:
+        made = client.create_platform_endpoint(PlatformApplicationArn=application, Token=token)
+    except ClientError as error:
+        if known := _EXISTS.search(str(error)):  # with other attributes, as when it is disabled
+            return known[1]
+        raise
+    return str(made["EndpointArn"])
 
 
 def _payloads(message: Message, protocol: str) -> str:
     """`protocol` is APNS, APNS_SANDBOX or GCM. The data of several fires is that of the last."""
     title, body = wording.push(message)
-    shown, last = {"title": title, "body": body}, message.events[-1].data
+    shown, last = {"title": title, "body": body}, wording.in_order(message)[-1].data
     data = {name: last[name] for name in _DATA if name in last}
     payload: dict[str, object] = {"aps": {"alert": shown, "sound": "default"}, **data}
     if protocol == "GCM":

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import ssl
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +15,7 @@ from tocsin.delivery.transports.base import Failure, SendError, Transport
 log = logging.getLogger(__name__)
 
 _CONNECT_TIMEOUT_SEC = 4
+_LOGIN_NEEDED = 530
 
 
 class Smtp(Transport):
@@ -51,7 +53,11 @@ class Smtp(Transport):
             password=url.password and unquote(url.password),
             use_tls=is_tls,
             # A password never travels in the clear. Without one, TLS is used if it is offered.
-            start_tls=False if is_tls else True if url.username else None,
+            start_tls=False
+            if is_tls or url.query == "starttls=off"
+            else True
+            if url.username
+            else None,
         )
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT_SEC):
@@ -59,8 +65,15 @@ class Smtp(Transport):
         except (aiosmtplib.SMTPException, OSError) as error:
             server.close()
             log.warning("Can't use the SMTP server: %r", error)
-            raise SendError(Failure.TRANSIENT, "cannot_connect") from None
+            raise SendError(Failure.TRANSIENT, _why_unusable(error)) from None
         return server
+
+
+def _why_unusable(error: Exception) -> str:
+    if isinstance(error, aiosmtplib.SMTPResponseException):
+        return f"SMTP {error.code}"
+    is_tls = isinstance(error, ssl.SSLError) or isinstance(error.__cause__, ssl.SSLError)
+    return "tls_failed" if is_tls else "cannot_connect"
 
 
 def _refusal(reply: aiosmtplib.SMTPResponseException) -> SendError:
@@ -68,5 +81,7 @@ def _refusal(reply: aiosmtplib.SMTPResponseException) -> SendError:
     is_bounce = isinstance(reply, aiosmtplib.SMTPRecipientRefused) and reply.message.startswith(
         ("5.1.1 ", "5.1.2 ", "5.1.10 ")
     )
-    failure = Failure.PERMANENT if reply.code >= 500 else Failure.TRANSIENT
+    # The operator can mend a missing login, or a sender that the server won't have.
+    is_ours = reply.code == _LOGIN_NEEDED or isinstance(reply, aiosmtplib.SMTPSenderRefused)
+    failure = Failure.PERMANENT if reply.code >= 500 and not is_ours else Failure.TRANSIENT
     return SendError(failure, f"SMTP {reply.code}", Suppression.BOUNCED if is_bounce else None)

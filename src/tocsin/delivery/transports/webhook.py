@@ -18,6 +18,7 @@ from tocsin.text import whole_number
 from tocsin.times import SECOND, Clock, from_datetime
 
 SLOTS_PER_URL = 50
+SLOTS_PER_OWNER = 60
 SLOTS_PER_HOST = 200
 _CONNECT_TIMEOUT_SEC = 5
 _IDLE_CONNECTION_SEC = 4  # under most servers' own limit, so that it is we who close
@@ -35,7 +36,7 @@ class Webhook(Transport):
         self._clock = clock
 
     def destinations(self, channel: Channel | None) -> list[Destination]:
-        own = _destinations_of(channel.address) if channel else ()
+        own = _destinations_of(channel.owner_id, channel.address) if channel else ()
         return [*own, *super().destinations(channel)]
 
     async def send(self, message: Message) -> None:
@@ -87,8 +88,9 @@ class Webhook(Transport):
 
 
 @lru_cache(4096)
-def _destinations_of(url: str) -> tuple[Destination, Destination]:
+def _destinations_of(owner_id: int, url: str) -> tuple[Destination, ...]:
     return (
+        Destination(f"owner {owner_id}", SLOTS_PER_OWNER, is_shared=False),
         Destination(url, SLOTS_PER_URL, is_shared=False),
         Destination(f"host {urlsplit(url).hostname}", SLOTS_PER_HOST, is_shared=False),
     )
