@@ -1,25 +1,32 @@
 import json
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 
 import click
 
 from benchmarks import report
 from benchmarks.delivery import run as delivery
+from benchmarks.jobs import run as jobs
 from benchmarks.ticks import run as ticks
 from tests.servers import NotInstalled
 
-BENCHMARKS = {"ticks": ticks.run, "delivery": delivery.run}
-
 
 @click.command()
-@click.argument("name", type=click.Choice([*BENCHMARKS, "all"]))
+@click.argument("name", type=click.Choice(["ticks", "delivery", "jobs", "all"]))
 @click.option("--quick", is_flag=True, help="Fit in five minutes.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.option("--check", is_flag=True, help="Exit with 1 if a bar is missed.")
-def main(name: str, quick: bool, as_json: bool, check: bool) -> None:
+@click.option("--opensearch", metavar="URL", help="Compare `jobs` with the percolator there.")
+def main(name: str, quick: bool, as_json: bool, check: bool, opensearch: str | None) -> None:
     """Run a benchmark. Nothing else should be running on the machine."""
+    runs: dict[str, Callable[[bool], list[report.Figure]]] = {
+        "ticks": ticks.run,
+        "delivery": delivery.run,
+        "jobs": partial(jobs.run, opensearch=opensearch),
+    }
     try:
-        results = {each: run(quick) for each, run in BENCHMARKS.items() if name in (each, "all")}
+        results = {each: run(quick) for each, run in runs.items() if name in (each, "all")}
     except NotInstalled as missing:
         raise click.ClickException(str(missing)) from None
 
@@ -36,4 +43,5 @@ def main(name: str, quick: bool, as_json: bool, check: bool) -> None:
         raise SystemExit(1)
 
 
-main()
+if __name__ == "__main__":
+    main()

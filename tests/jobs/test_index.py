@@ -12,7 +12,7 @@ from tests.harness import job, on
 from tests.interference import just_before, killed_at
 from tests.jobs.model import Read, random_search, with_facets
 from tocsin.jobs.events import read_event
-from tocsin.jobs.index import Build, Busy, JobIndex
+from tocsin.jobs.index import Build, Busy
 from tocsin.jobs.schemas import NewJobAlertSchema
 from tocsin.jobs.store import queries
 from tocsin.jobs.trial import Trial
@@ -126,15 +126,19 @@ def test_an_emptied_redis_refuses_postings_until_it_is_rebuilt(ada):
     assert ada.client.get("/readyz").status_code == 200
 
 
-def test_a_rebuild_in_the_middle_of_a_lookup_is_noticed(ada):
-    ada.job_alert("python")
-    event, keeper = read_event({"type": "job_created", "job": job("1")}), ada.services.jobs.keeper
-    with (
-        pytest.raises(Busy),
-        just_before(ada.services.redis, "call_all", ada.lose_index),
-        just_before(JobIndex, "generation", keeper.rebuild, call=2),
-    ):
-        ada.services.jobs.matcher.take([event])
+def test_a_half_built_index_is_not_matched_against(ada):
+    with killed_at(Build, "open"):
+        ada.services.jobs.keeper.rebuild()
+    with pytest.raises(Busy):
+        ada.services.jobs.matcher.take([read_event({"type": "job_created", "job": job("1")})])
+
+
+def test_a_posting_with_more_shelves_than_one_lookup_takes(ada):
+    alerts = [ada.job_alert(f"word{n}", city=f"City {n % 5}") for n in range(0, 1000, 37)]
+    text = " ".join(f"word{n}" for n in range(1000))
+    places = [{"city": f"City {n}"} for n in range(5)]
+    ada.post_jobs(job("0"), job("1", description=text, locations=places), job("2"))
+    assert [ada.matches(alert) for alert in alerts] == [["1"]] * len(alerts)
 
 
 def test_an_alert_made_during_a_rebuild_is_in_the_index(ada):
@@ -155,7 +159,7 @@ def test_one_rebuild_runs_at_a_time_and_a_dead_ones_lease_ends(ada):
     with killed_at(Build, "open"):
         jobs.keeper.rebuild()
     jobs.keeper.mend()
-    assert jobs.index.generation() is None
+    assert not jobs.index.is_whole()
     ada.services.redis.call("DEL", "tocsin:jobs:1:{jobs}:lease")
     jobs.keeper.mend()
     ada.post_jobs(job("1"))

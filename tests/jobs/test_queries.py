@@ -10,9 +10,11 @@ from tests.harness import job
 from tocsin.errors import Invalid
 from tocsin.jobs.countries import country_code
 from tocsin.jobs.events import read_event
-from tocsin.jobs.postings import Posting
+from tocsin.jobs.expressions import Term
+from tocsin.jobs.postings import Listing, Posting
 from tocsin.jobs.query import Query
 from tocsin.jobs.schemas import NewJobAlertSchema
+from tocsin.jobs.text import words
 
 
 def query(search):
@@ -211,6 +213,12 @@ def test_bad_keywords_are_refused_with_the_place(keywords, said):
 def test_any_keywords_are_refused_or_need_a_word(keywords):
     with suppress(Invalid):
         assert not query(keywords).matches(posting("zzz"))
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"]), max_size=30))
+def test_any_words_find_the_title_that_they_came_from(title):
+    if found := words(title):
+        assert Term(" ".join(found), in_title=True).holds(Posting.of(Listing(title), ""))
 
 
 def test_why_names_what_met_each_part():

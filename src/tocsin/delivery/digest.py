@@ -21,13 +21,9 @@ class Entry(NamedTuple):
     title: str
     company: str | None
     url: str | None
-    places: list[Where]
+    facts: list[str]  # the company, and where it is
+    own_pages: list[Where]  # places are here instead, if they lead to different pages
     more_places: int
-    remote: bool
-
-    @property
-    def has_many_links(self) -> bool:
-        return len({place.url for place in self.places}) > 1
 
 
 class Section(NamedTuple):

@@ -1,8 +1,9 @@
 """Makes a message into an e-mail, with text and HTML, ready for any transport."""
 
-import email.policy
+import re
+import secrets
+from binascii import b2a_qp
 from email.header import Header
-from email.message import EmailMessage
 from email.utils import format_datetime, formataddr, parseaddr
 from functools import partial
 from typing import Any
@@ -14,9 +15,8 @@ from tocsin.delivery.links import Links, Purpose
 from tocsin.delivery.records import EventType, Kind, Message
 from tocsin.times import DAY, Clock, to_datetime
 
-# Headers are set as they are to be sent. Folding would break the link in List-Unsubscribe.
-_POLICY = email.policy.SMTP.clone(refold_source="none")
-_LONGEST_LINE = 998
+_LONG_LINE = re.compile(rb"^.{999}", re.MULTILINE)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # a terminal would act on these
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("tocsin.delivery"),
@@ -49,16 +49,9 @@ class Composer:
 
     def compose(self, message: Message) -> bytes:
         template, context = self._contents(message)
-        mail = EmailMessage(_POLICY)
-        for name, value in self._headers(message, context).items():
-            mail.set_raw(name, value)
-        text = _templates.get_template(f"{template}.txt").render(context)
+        text = _CONTROL.sub(" ", _templates.get_template(f"{template}.txt").render(context))
         html = _templates.get_template(f"{template}.html").render(context)
-        # Plain where it can be, so that its links can be read straight from a Maildir.
-        is_plain = text.isascii() and max(map(len, text.splitlines())) <= _LONGEST_LINE
-        mail.set_content(text, cte="7bit" if is_plain else "quoted-printable")
-        mail.add_alternative(html, subtype="html", cte="quoted-printable")
-        return mail.as_bytes()
+        return _assembled(self._headers(message, context), text, html)
 
     def _contents(self, message: Message) -> tuple[str, dict[str, Any]]:
         link, kind = partial(self._links.url, channel=message.to), message.events[0].type
@@ -104,6 +97,29 @@ class Composer:
             "List-Unsubscribe": f"<{context['unsubscribe_url']}>",
             "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
         }
+
+
+def _assembled(headers: dict[str, str], text: str, html: str) -> bytes:
+    """`email.message` would take longer over this than all the rest of a digest takes."""
+    boundary = secrets.token_hex(16)
+    kind = {"MIME-Version": "1.0", "Content-Type": f'multipart/alternative; boundary="{boundary}"'}
+    lines = _header_lines(headers | kind)
+    for subtype, content in (("plain", text), ("html", html)):
+        body = b"\n".join(content.encode().splitlines())
+        # Unencoded where it can be, so that its links can be read straight from a Maildir.
+        is_plain = subtype == "plain" and body.isascii() and not _LONG_LINE.search(body)
+        about = {
+            "Content-Type": f"text/{subtype}; charset=utf-8",
+            "Content-Transfer-Encoding": "7bit" if is_plain else "quoted-printable",
+        }
+        lines += [f"--{boundary}".encode(), *_header_lines(about)]
+        lines += [*(body if is_plain else b2a_qp(body)).splitlines(), b""]
+    return b"\r\n".join([*lines, f"--{boundary}--".encode(), b""])
+
+
+def _header_lines(headers: dict[str, str]) -> list[bytes]:
+    """None is folded here, which would break the link in List-Unsubscribe."""
+    return [*"\n".join(map(": ".join, headers.items())).encode("ascii").splitlines(), b""]
 
 
 def _encoded(subject: str) -> str:

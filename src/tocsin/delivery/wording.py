@@ -41,7 +41,7 @@ class Told:
             target_price=fire["target_price"],
             currency=fire["currency"],
             when=local_time(parse_time(fire["fired_at"]), timezone),
-            note=fire["note"] and "\n".join(map(printable, fire["note"].splitlines())),
+            note=fire["note"],
             url=event.url,
         )
 

@@ -60,31 +60,37 @@ def _grouped(jobs: Iterable[Found]) -> dict[str, list[Found]]:
 
 
 def _section(heading: Heading, shown: list[list[Found]], count: int, mails_per_day: int) -> Section:
+    area = area_of(heading.search)
     is_immediate = heading.frequency == Frequency.IMMEDIATE
     return Section(
         heading.alert_id,
         heading.name or in_words(heading.search),
-        [entry_for([found.listing for found in clones], heading.search) for clones in shown],
+        [entry_for([found.listing for found in clones], area) for clones in shown],
         count,
         is_last_today=is_immediate and heading.mails_that_day >= mails_per_day,
     )
 
 
-def entry_for(clones: Sequence[Listing], search: Search) -> Entry:
-    """With those of their places that the search asks for, each leading to its own job."""
-    area = Query(country=tuple(values_of(search, "country")), city=labels_of(search, "city"))
+def area_of(search: Search) -> Query:
+    return Query(country=tuple(values_of(search, "country")), city=labels_of(search, "city"))
+
+
+def entry_for(clones: Sequence[Listing], area: Query) -> Entry:
+    """With those of their places that are in `area`, each leading to its own job."""
     places: dict[str, str | None] = {}
     for listing in clones:
         for place in filter(area.covers, listing.locations):
             places.setdefault(_name(place), _link(listing))
-    first = clones[0]
+    first, shown = clones[0], sorted(places)[:_PLACES_PER_ENTRY]
+    facts = [first.company, "Remote" if any(listing.remote for listing in clones) else None]
+    has_one_page = len(set(places.values())) < 2
     return Entry(
         first.title,
         first.company,
         _link(first),
-        [Where(name, places[name]) for name in sorted(places)[:_PLACES_PER_ENTRY]],
-        more_places=max(len(places) - _PLACES_PER_ENTRY, 0),
-        remote=any(listing.remote for listing in clones),
+        facts=list(filter(None, [*facts, *shown] if has_one_page else facts)),
+        own_pages=[] if has_one_page else [Where(name, places[name]) for name in shown],
+        more_places=len(places) - len(shown),
     )
 
 

@@ -53,9 +53,7 @@ class AnyOf(_Node, frozen=True, tag="any"):
 Expression = Term | Without | AllOf | AnyOf
 
 
-@lru_cache(2**17)
-def _stems(words: str) -> str:
-    return stems(words.split())
+_stems = lru_cache(2**16)(stems)
 
 
 def joined(kind: type[AllOf] | type[AnyOf], parts: list[Expression]) -> Expression:

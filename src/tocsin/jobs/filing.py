@@ -7,12 +7,14 @@ carries short hashes of up to four more, so that most queries are ruled out with
 Everything here may give a false candidate, and must never lose a true one.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, pairwise
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain, pairwise, starmap
 from struct import Struct
+from typing import Any, TypeVar
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tocsin.jobs.expressions import AllOf, AnyOf, Expression, Term, wanted_terms
 from tocsin.jobs.postings import FACETS, Listing, Posting
@@ -20,35 +22,31 @@ from tocsin.jobs.query import Query
 from tocsin.jobs.text import label
 
 _HINTS = 4
-_ENTRY = Struct(f"<Q{_HINTS}H")  # lua/job_file.lua has this size too
+# The scripts have these two sizes too.
+SHELF = Struct("<II")  # a place and a feature
+_ENTRY = Struct(f"<Q{_HINTS}H")
 _ENTRIES = np.dtype([("query_id", "<u8"), ("hints", "<u2", _HINTS)])
-_NO_HINT = 0
+_HINT_MASK, _NO_HINT = 0xFFFF, 0
 _MOST_PLACES = 10  # a query with more is filed under none, which bounds its entries
 
 _ANYWHERE, _ANY_COUNTRY, _ANYTHING = "anywhere", "any country", "*"
 
+Hashes = TypeVar("Hashes", int, NDArray[Any])
 Frequencies = Mapping[str, int]  # of features, in some postings
 Need = list[str]  # features, one of which a posting must have
 
 
 def features(posting: Posting) -> set[str]:
     """Those that a query may be filed under."""
-    listing = posting.listing
-    return {
-        *posting.text.split(),
-        *(f"title:{word}" for word in posting.title.split()),
-        *(f"{name}:{label(value)}" for name in FACETS if (value := getattr(listing, name))),
-        f"remote:{listing.remote}",
-        _ANYTHING,
-    }
+    return {*posting.text.split(), *_features_beside_text(posting)}
 
 
 def entries(query_id: int, query: Query, frequencies: Frequencies) -> Iterator[tuple[bytes, bytes]]:
     """Each shelf that the query goes on, and its entry there."""
     needs = [*_word_needs(query.keywords, frequencies), *_facet_needs(query)]
     anchors, *others = _rarest_first(needs, frequencies) or [[_ANYTHING]]
-    certain = chain(_pairs_needed(query.keywords), (need[0] for need in others if len(need) == 1))
-    hints = [*map(_hint, certain), *[_NO_HINT] * _HINTS][:_HINTS]
+    certain = chain(_pairs_needed(query.keywords), (_hash(n[0]) for n in others if len(n) == 1))
+    hints = [*(each & _HINT_MASK for each in certain), *[_NO_HINT] * _HINTS][:_HINTS]
     entry = _ENTRY.pack(query_id, *hints)
     return ((shelf, entry) for shelf in _shelves(_places_asked(query), anchors))
 
@@ -69,18 +67,34 @@ class Probe:
     """A posting's side of a lookup."""
 
     def __init__(self, posting: Posting) -> None:
-        own = features(posting)
-        self.shelves = _shelves(_places_offered(posting.listing), own)
-        pairs = map(" ".join, pairwise(posting.text.split()))
-        self._has = np.zeros(2**16, np.bool_)
-        self._has[[_NO_HINT, *map(_hint, chain(own, pairs))]] = True
+        words = np.fromiter(map(crc32, posting.text.encode().split()), np.uint32)
+        others = np.fromiter(map(_hash, _features_beside_text(posting)), np.uint32)
+        self._features = np.concatenate([words, others, _pair(words[:-1], words[1:])])
 
-    def candidates(self, stocked: Mapping[bytes, bytes]) -> list[int]:
-        """The ids of the queries on its shelves whose hints it has."""
-        found = np.frombuffer(b"".join(filter(None, map(stocked.get, self.shelves))), _ENTRIES)
+        anchors = np.unique(self._features[: len(words) + len(others)])
+        places = list(map(_hash, _places_offered(posting.listing)))
+        names = np.empty((len(places), len(anchors), 2), "<u4")
+        names[..., 0], names[..., 1] = np.array(places)[:, None], anchors
+        self.shelves = names.tobytes()  # as `_shelves` names them, end to end
+
+    def candidates(self, stock: bytes) -> list[int]:
+        """Of the entries on its shelves, the ids of those whose hints it has."""
+        has = np.zeros(_HINT_MASK + 1, np.bool_)
+        has[_NO_HINT] = has[self._features & _HINT_MASK] = True
+        found = np.frombuffer(stock, _ENTRIES)
         for place in range(_HINTS):
-            found = found[self._has[found["hints"][:, place]]]
+            found = found.compress(has.take(found["hints"][:, place]))
         return list(set(found["query_id"].tolist()))
+
+
+def _features_beside_text(posting: Posting) -> list[str]:
+    listing = posting.listing
+    return [
+        *(f"title:{word}" for word in posting.title.split()),
+        *(f"{name}:{label(value)}" for name in FACETS if (value := getattr(listing, name))),
+        f"remote:{listing.remote}",
+        _ANYTHING,
+    ]
 
 
 def _word_needs(expression: Expression | None, frequencies: Frequencies) -> list[Need]:
@@ -106,10 +120,10 @@ def _facet_needs(query: Query) -> list[Need]:
     return list(filter(None, [*needs, remote]))
 
 
-def _pairs_needed(expression: Expression | None) -> Iterator[str]:
+def _pairs_needed(expression: Expression | None) -> Iterator[int]:
     for part in expression.parts if isinstance(expression, AllOf) else [expression]:
         if isinstance(part, Term):
-            yield from map(" ".join, pairwise(part.stems.split()))
+            yield from starmap(_pair, pairwise(map(_hash, part.stems.split())))
 
 
 def _rarest_first(needs: list[Need], frequencies: Frequencies) -> list[Need]:
@@ -135,12 +149,14 @@ def _places_offered(listing: Listing) -> set[str]:
     }
 
 
-def _shelves(places: Iterable[str], anchors: Iterable[str]) -> list[bytes]:
+def _shelves(places: Iterable[str], anchors: Collection[str]) -> list[bytes]:
     """Hashes, so that no user's text is in a key. Two that collide only share a shelf."""
-    ends = [crc32(anchor.encode()).to_bytes(4) for anchor in anchors]
-    starts = [crc32(place.encode()).to_bytes(4) for place in places]
-    return [start + end for start in starts for end in ends]
+    return [SHELF.pack(_hash(place), _hash(anchor)) for place in places for anchor in anchors]
 
 
-def _hint(feature: str) -> int:
-    return crc32(feature.encode()) & 0xFFFF
+def _hash(text: str) -> int:
+    return crc32(text.encode())
+
+
+def _pair(first: Hashes, second: Hashes) -> Hashes:
+    return (first >> 16) ^ second

@@ -7,16 +7,18 @@ scripts. The layout's version is in every key, and covers the text analysis too.
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 
 from tocsin.errors import Unavailable
-from tocsin.jobs.filing import Probe
+from tocsin.jobs.filing import SHELF, Probe
 from tocsin.storage.redis import Argument, Redis
 
 VERSION = 1
 _MARK, _LEASE, _SHELVES = (
     f"tocsin:jobs:{VERSION}:{{jobs}}:{name}" for name in ("mark", "lease", "shelves")
 )
-_SHELVES_PER_CALL = 1000
+_SHELVES_PER_LOOKUP = 2000
+_SHELVES_PER_CHANGE = 1000
 _LEASE_MS = 10_000
 
 Changes = Iterable[tuple[bytes, bytes]]  # a shelf, and what goes on it or comes off
@@ -31,29 +33,24 @@ class JobIndex:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
-    def generation(self) -> bytes | None:
-        """None unless it is whole."""
-        match self._redis.run("mark", [_MARK], []):
-            case [b"ok", b"open", bytes(generation), _]:
-                return generation
-        return None
+    def is_whole(self) -> bool:
+        return bool(self._redis.run("mark", [_MARK], [])[:2] == [b"ok", b"open"])
 
     def candidates(self, probes: Sequence[Probe]) -> list[list[int]]:
         """For each, the ids of the queries that may match."""
-        shelves = list({shelf for probe in probes for shelf in probe.shelves})
-        calls: list[list[Argument]] = [
-            ["HMGET", _SHELVES, *shelves[first : first + _SHELVES_PER_CALL]]
-            for first in range(0, len(shelves), _SHELVES_PER_CALL)
+        size = _SHELVES_PER_LOOKUP * SHELF.size
+        parts = [
+            [p.shelves[at : at + size] for at in range(0, len(p.shelves), size)] for p in probes
         ]
-        # Plain reads are much cheaper than a script's. One generation on both sides of them
-        # shows that they saw a whole index.
-        generation = self.generation()
-        replies = self._redis.call_all(calls) if generation else []
-        if generation is None or generation != self.generation():
+        calls = [([_MARK, _SHELVES], [names]) for names in chain(*parts)]
+        replies = self._redis.run_all("job_lookup", calls)
+        if [b"not_built"] in replies:
             raise Busy
-        found = zip(shelves, (stock for reply in replies for stock in reply), strict=True)
-        stocked = {shelf: stock for shelf, stock in found if stock}
-        return [probe.candidates(stocked) for probe in probes]
+        stocks = (stock for _, stock in replies)
+        return [
+            probe.candidates(b"".join(islice(stocks, len(own))))
+            for probe, own in zip(probes, parts, strict=True)
+        ]
 
     def change(self, removed: Changes, added: Changes) -> None:
         """Needs no mark: if a rebuild wipes this away, it then reads the same from SQL."""
@@ -63,7 +60,7 @@ class JobIndex:
             for shelf, packed in changes:
                 by_shelf[shelf][side].extend(packed)
         args = [bytes(part) for shelf, sides in by_shelf.items() for part in (shelf, *sides)]
-        size = 3 * _SHELVES_PER_CALL
+        size = 3 * _SHELVES_PER_CHANGE
         for first in range(0, len(args), size):
             self._redis.run("job_file", [_SHELVES], args[first : first + size])
 

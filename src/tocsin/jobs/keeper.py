@@ -46,7 +46,7 @@ class Keeper:
 
     def mend(self) -> bool:
         """Rebuilds the index if it isn't whole, and nobody else is doing so."""
-        if self._index.generation() is None:
+        if not self._index.is_whole():
             with suppress(Busy):
                 log.debug("Built the job index with %d queries", self.rebuild())
         return False

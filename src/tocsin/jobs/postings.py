@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 
 from tocsin.jobs.markup import plain_text
-from tocsin.jobs.text import label, stems, words
+from tocsin.jobs.text import label, stems
 
 # Those with one value to a job. `remote`, `country` and `city` have rules of their own.
 FACETS = ("company", "team", "level")
@@ -47,8 +47,8 @@ class Posting(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, listing: Listing, description: str) -> Self:
-        title = stems(words(listing.title))
-        return cls(listing, title, f"{title}|{stems(words(plain_text(description)))}")
+        title = stems(listing.title)
+        return cls(listing, title, f"{title}|{stems(plain_text(description))}")
 
 
 def clone_key(listing: Listing, description: str) -> str | None:

@@ -99,7 +99,6 @@ def words(text: str) -> list[str]:
     return _WORD.findall(fold(text))
 
 
-@lru_cache(2**17)
 def stem(word: str) -> str:
     """The same for an English noun and its plural. It need not be a word itself.
 
@@ -117,6 +116,14 @@ def stem(word: str) -> str:
     return word
 
 
-def stems(found: list[str]) -> str:
+def stems(text: str) -> str:
     """With a space on both sides of each, so that a word or a phrase is found as a substring."""
-    return f" {' '.join(map(stem, found))} "
+    pieces = [_known(piece) if len(piece) < 40 else _stems_in(piece) for piece in text.split()]
+    return f" {''.join(pieces)}"
+
+
+def _stems_in(piece: str) -> str:
+    return "".join(f"{stem(word)} " for word in words(piece))
+
+
+_known = lru_cache(2**17)(_stems_in)  # most of what stands between two spaces has been seen before

@@ -12,7 +12,7 @@ from tocsin.delivery.links import Link, Purpose
 from tocsin.delivery.records import Suppression
 from tocsin.errors import Invalid, NotFound, TocsinError
 from tocsin.forms import number_of
-from tocsin.jobs.digests import entry_for
+from tocsin.jobs.digests import area_of, entry_for
 from tocsin.jobs.query import in_words
 from tocsin.storage.paging import PageRequest
 from tocsin.web import linked_alerts
@@ -91,7 +91,7 @@ def matches(token: str) -> str:
     user_id, alert_id = services().consent.holder(link).user_id, link.alert_id or 0
     page = alerts.open_jobs(user_id, alert_id, _wanted_page(_JOBS_PER_PAGE))
     alert = alerts.get(user_id, alert_id)
-    jobs = [entry_for([job.listing], alert.search) for job in page.items]
+    jobs = [entry_for([job.listing], area_of(alert.search)) for job in page.items]
     return render_template("matches.html", alert=alert, jobs=jobs, next_cursor=page.next_cursor)
 
 

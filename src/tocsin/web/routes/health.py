@@ -28,6 +28,6 @@ def ready() -> dict[str, str]:
     """Whether both stores answer, and both indexes are built."""
     if broken := services().rebuilder.broken():
         raise Unavailable("index_unavailable", f"Partitions not built yet: {len(broken)}.")
-    if services().jobs.index.generation() is None:
+    if not services().jobs.index.is_whole():
         raise Unavailable("index_unavailable", "The job index is not built yet.")
     return {"status": "ok"}

@@ -1,0 +1,1 @@
+"""Matching postings, recording an import, and building digests."""

@@ -1,0 +1,120 @@
+"""The peer: OpenSearch's percolator, holding the same distinct queries."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import urllib3
+
+from benchmarks.jobs.workload import COUNTRIES
+from tocsin.jobs.expressions import AllOf, Expression, Term, Without
+from tocsin.jobs.postings import FACETS, Posting
+from tocsin.jobs.query import Query
+
+_CORES = os.cpu_count() or 1
+_KEYWORDS = ("country", "city", "remote", *FACETS)
+_TEXT = {"type": "text", "analyzer": "whitespace", "norms": False}
+_INDEX = {
+    "settings": {"number_of_shards": 1, "number_of_replicas": 0, "refresh_interval": -1},
+    "mappings": {
+        "properties": {
+            "query": {"type": "percolator"},
+            "title": _TEXT,
+            "text": _TEXT,
+            **{name: {"type": "keyword"} for name in _KEYWORDS},
+        }
+    },
+}
+
+
+class Percolator:
+    def __init__(self, url: str) -> None:
+        self._url = f"{url.rstrip('/')}/tocsin-benchmark-{secrets.token_hex(4)}"
+        self._http = urllib3.PoolManager(maxsize=_CORES, retries=False, timeout=1800)
+
+    @contextmanager
+    def holding(self, pages: Iterable[Mapping[int, Query]]) -> Iterator[None]:
+        self._call("PUT", "", json.dumps(_INDEX))
+        try:
+            with ThreadPoolExecutor(_CORES) as pool:
+                list(pool.map(self._store, pages))
+            for step in ("/_refresh", "/_forcemerge?max_num_segments=1", "/_refresh"):
+                self._call("POST", step)
+            yield
+        finally:
+            self._call("DELETE", "")
+
+    def find(self, postings: Sequence[Posting]) -> list[set[int]]:
+        """From one client, as Tocsin is. It is given the postings already analysed."""
+        return [self._find(posting) for posting in postings]
+
+    def _store(self, page: Mapping[int, Query]) -> None:
+        lines = (
+            json.dumps(line) + "\n"
+            for query_id, query in page.items()
+            for line in ({"index": {"_id": query_id}}, {"query": _translated(query)})
+        )
+        if self._call("POST", "/_bulk?filter_path=errors", "".join(lines))["errors"]:
+            raise AssertionError("OpenSearch refused a query")
+
+    def _find(self, posting: Posting) -> set[int]:
+        percolate = {"percolate": {"field": "query", "document": _document(posting)}}
+        body = {
+            "query": {"constant_score": {"filter": percolate}},
+            "size": 10_000,
+            "_source": False,
+        }
+        reply = self._call("POST", "/_search", json.dumps(body))
+        return {int(hit["_id"]) for hit in reply["hits"]["hits"]}
+
+    def _call(self, method: str, path: str, body: str | None = None) -> Any:
+        headers = {"Content-Type": "application/json"}
+        reply = self._http.request(method, self._url + path, body=body, headers=headers)
+        if reply.status >= 300:
+            raise AssertionError(f"OpenSearch answered {reply.status}: {reply.data[:500]!r}")
+        return reply.json()
+
+
+def _document(posting: Posting) -> dict[str, object]:
+    listing = posting.listing
+    countries = [place.country for place in listing.locations]
+    return {
+        "title": posting.title,
+        "text": posting.text,
+        "country": COUNTRIES.values if listing.is_worldwide else countries,
+        "city": [place.city for place in listing.locations],
+        "remote": str(listing.remote),
+        **{name: getattr(listing, name) for name in FACETS},
+    }
+
+
+def _translated(query: Query) -> dict[str, Any]:
+    """Flat, and of plain terms, which lets the percolator rule out most queries from its index."""
+    values = {name: getattr(query, name) for name in _KEYWORDS}
+    values["remote"] = () if query.remote is None else [str(query.remote)]
+    facets = [_any([{"term": {n: v}} for v in given]) for n, given in values.items() if given]
+    return _all(facets, () if query.keywords is None else [query.keywords])
+
+
+def _all(clauses: list[dict[str, Any]], parts: Iterable[Expression]) -> dict[str, Any]:
+    flat = [each for part in parts for each in (part.parts if isinstance(part, AllOf) else [part])]
+    wanted = [_clause(part) for part in flat if not isinstance(part, Without)]
+    unwanted = [_clause(part.term) for part in flat if isinstance(part, Without)]
+    return {"bool": {"filter": clauses + wanted, "must_not": unwanted}}
+
+
+def _any(clauses: list[dict[str, Any]]) -> dict[str, Any]:
+    return clauses[0] if len(clauses) == 1 else {"bool": {"should": clauses}}
+
+
+def _clause(expression: Expression) -> dict[str, Any]:
+    if isinstance(expression, Term):
+        kind = "match_phrase" if " " in expression.words else "term"
+        return {kind: {"title" if expression.in_title else "text": expression.stems.strip()}}
+    if isinstance(expression, AllOf | Without):
+        return _all([], [expression])
+    return _any([_clause(part) for part in expression.parts])

@@ -1,0 +1,26 @@
+-- Reads shelves of the job index.
+--
+-- Keys:  mark, shelves
+-- Args:  the shelves' names, packed, and few enough for `unpack`
+-- Reply: ok, all their entries | not_built
+-- Twice: it writes nothing.
+--@include call mark
+
+local NAME_BYTES = 8
+
+if state ~= 'open' then
+  return { 'not_built' }
+end
+
+local packed, names, sub = take(), {}, string.sub
+for number = 1, #packed / NAME_BYTES do
+  names[number] = sub(packed, (number - 1) * NAME_BYTES + 1, number * NAME_BYTES)
+end
+
+local stocks, found = redis.call('HMGET', keys.shelves, unpack(names)), {}
+for number = 1, #names do
+  if stocks[number] then
+    found[#found + 1] = stocks[number]
+  end
+end
+return { 'ok', table.concat(found) }
