@@ -1,7 +1,7 @@
 -- Takes queries off shelves of the job index, and puts entries on.
 --
--- Keys:  shelves
--- Args:  for each shelf: its name, the packed ids to take off, and the entries to put on
+-- Keys:  shelves, map
+-- Args:  for each shelf: its name, its bit in the map, the packed ids to take off, and the entries to put on
 -- Reply: ok
 -- Twice: an entry whose id isn't taken off first is there twice, which changes no lookup.
 --@include call
@@ -22,15 +22,18 @@ local function without(stock, id)
 end
 
 while more() do
-  local shelf, ids, entries = take(3)
+  local shelf, bit, ids, entries = take(4)
   local before = redis.call('HGET', keys.shelves, shelf) or ''
   local stock = before
   for first = 1, #ids, ID_BYTES do
     stock = without(stock, string.sub(ids, first, first + ID_BYTES - 1))
   end
   stock = stock .. entries
+  if entries ~= '' then
+    redis.call('SETBIT', keys.map, bit, 1)
+  end
   if stock == '' then
-    redis.call('HDEL', keys.shelves, shelf)
+    redis.call('HDEL', keys.shelves, shelf) -- its bit stays, since other shelves may share it
   elseif stock ~= before then
     redis.call('HSET', keys.shelves, shelf, stock)
   end

@@ -1,14 +1,14 @@
 -- Reads shelves of the job index.
 --
 -- Keys:  mark, shelves
--- Args:  the shelves' names, packed, and few enough for `unpack`
+-- Args:  the generation whose map was read; the shelves' names, packed, and few enough for `unpack`
 -- Reply: ok, all their entries | not_built
 -- Twice: it writes nothing.
 --@include call mark
 
 local NAME_BYTES = 8
 
-if state ~= 'open' then
+if state ~= 'open' or generation ~= take() then
   return { 'not_built' }
 end
 

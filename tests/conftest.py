@@ -121,5 +121,5 @@ def app(settings):
 def shared_data():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("The public market data is not beside this checkout")
+        pytest.skip("The public data is not beside this checkout")
     return folder

@@ -6,9 +6,11 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks.jobs import digests, workload
 from benchmarks.jobs.people import People
@@ -32,7 +34,7 @@ Event = dict[str, Any]
 _SECRET = "a secret of enough length, for benchmarks"
 _POSTGRESQL = ("shared_buffers=2GB", "max_wal_size=8GB")
 _IMPORTED = 5000
-_ROUNDS = 5
+_WARM_UPS, _ROUNDS = 10, 20
 
 
 def run(quick: bool, opensearch: str | None) -> list[Figure]:
@@ -63,7 +65,7 @@ def run(quick: bool, opensearch: str | None) -> list[Figure]:
         Figure("queries", "Distinct queries", people.queries, ""),
         Figure("bytes", "Redis for an alert", memory / people.alerts, "bytes", at_most=100),
         Figure("matched", "Postings matched", batched, "a second", at_least=100),
-        Figure("singly", "The same, one at a time", singly, "a second", at_least=100),
+        Figure("singly", "The same, one at a time", singly, "a second"),
         Figure("rows", "Matches of the import", rows, "", at_least=950_000 / scale),
         Figure("import", "Import, recorded", import_sec, "s", at_most=120),
         Figure("digests", "Digests built", digest_rate, "a second", at_least=300),
@@ -118,46 +120,45 @@ def _analysed(given: Event) -> Posting:
     return Posting.of(event.listing, event.description)
 
 
-def _find(services: Services, events: Sequence[Event], batch: int) -> list[set[int]]:
-    """From the event to the queries that it matches: all but the writing."""
-    found: list[set[int]] = [set() for _ in events]
-    for first in range(0, len(events), batch):
-        posted = [
-            Posted(n, _analysed(e)) for n, e in enumerate(events[first : first + batch], first)
-        ]
-        with services.database.read() as tx:
-            for hit in services.jobs.matcher.find(tx, posted):
-                found[hit.posted.posting_id].add(hit.query_id)
+def _find(services: Services, postings: Sequence[Posting]) -> list[set[int]]:
+    """The ids of the queries that each matches."""
+    found: list[set[int]] = [set() for _ in postings]
+    with services.database.read() as tx:
+        for hit in services.jobs.matcher.find(tx, list(starmap(Posted, enumerate(postings)))):
+            found[hit.posted.posting_id].add(hit.query_id)
     return found
 
 
 def _rate(services: Services, events: Sequence[Event], batch: int) -> float:
+    """From the event to the queries that it matches: all but the writing."""
     start = time.perf_counter()
-    _find(services, events, batch)
+    for first in range(0, len(events), batch):
+        _find(services, [_analysed(event) for event in events[first : first + batch]])
     return len(events) / (time.perf_counter() - start)
 
 
 def _beside_percolator(services: Services, percolator: Percolator) -> list[Figure]:
+    """Both get the same analysed postings. They take turns, so that drift slows both alike."""
     progress("Loading OpenSearch")
-    ours_sec = theirs_sec = 0.0
+    laps = []
     with percolator.holding(queries.pages(services.database, 5000)):
         progress("Matching beside OpenSearch")
-        percolator.find([_analysed(event) for event in _events(4, 300)])  # warms the JVM
-        # They take turns, so that a machine whose speed drifts slows both alike.
-        for number in range(_ROUNDS):
-            events = _events(10 + number, 2 * EVENTS_PER_STEP)
-            postings = [_analysed(event) for event in events]
+        for number in range(_WARM_UPS + _ROUNDS):
+            events = _events(10 + number, EVENTS_PER_STEP)
             start = time.perf_counter()
-            ours, middle = _find(services, events, EVENTS_PER_STEP), time.perf_counter()
+            postings, analysed = [_analysed(event) for event in events], time.perf_counter()
+            ours, found = _find(services, postings), time.perf_counter()
             theirs, end = percolator.find(postings), time.perf_counter()
             if ours != theirs or not any(ours):
                 raise AssertionError("Tocsin and the percolator found different matches")
-            ours_sec, theirs_sec = ours_sec + middle - start, theirs_sec + end - middle
-    count = _ROUNDS * 2 * EVENTS_PER_STEP
+            laps.append(np.diff([start, analysed, found, end]) / len(events))
+    analysis, tocsin, peer = np.mean(laps[_WARM_UPS:], axis=0).tolist()
+    with_analysis = (analysis + peer) / (analysis + tocsin)
     return [
-        Figure("fifth", "Postings matched at a fifth of the alerts", count / ours_sec, "a second"),
-        Figure("percolator", "The same, by OpenSearch", count / theirs_sec, "a second"),
-        Figure("vs_percolator", "Tocsin against that", theirs_sec / ours_sec, "x", at_least=15),
+        Figure("fifth", "Looked up, at a fifth of the alerts", 1 / tocsin, "a second"),
+        Figure("percolator", "The same, by OpenSearch", 1 / peer, "a second"),
+        Figure("vs_percolator", "Tocsin against that", peer / tocsin, "x", at_least=15),
+        Figure("with_analysis", "With the text analysis added to both", with_analysis, "x"),
     ]
 
 

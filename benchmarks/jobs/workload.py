@@ -8,7 +8,7 @@ from typing import Any
 import pycountry
 
 WORDS_PER_POSTING = 600
-_SKILLS_PER_POSTING = 14
+_SKILLS_PER_POSTING = 12
 
 # No word ends as a plural might, so that the percolator needs no stemmer to agree.
 _SYLLABLES = [c + v for c in "bdfgklmnprtvz" for v in "aio"]

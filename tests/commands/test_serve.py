@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
+from pathlib import Path
 
 import pytest
 
 from tests.commands.processes import CHECKOUT, TOCSIN, environment, run, started
-from tests.harness import at, flush, on
+from tests.harness import at, flush, job, on
+from tests.mail import Mail
 from tests.servers import HOST, wait_until
 
 SERVE = [*TOCSIN, "serve", "--port", "0"]
@@ -93,6 +95,10 @@ def test_the_demo_prints_a_line_that_works_shows_its_fire_and_keeps_nothing(tmp_
         body = json.loads(demo.expect(r"curl \S+/api/v1/alerts .* -d '(.*)'\n")[1])
         demo.api().call("POST", "/alerts", body, headers={"Authorization": f"Bearer {token}"})
         demo.expect(rf"fired  AAPL is [\d.]+, below 249  \({body['note']}\)")
+        maildir = Path(demo.expect(r"as mail in (.+)\n")[1])
+        mails = lambda: [Mail(file.read_bytes()) for file in maildir.iterdir()]  # noqa: E731
+        digest = wait_until(lambda: next((mail for mail in mails() if mail.jobs), None), "a digest")
+        assert {"Senior Backend Engineer", "Product Designer"} <= set(digest.jobs)
         assert demo.stop(signal.SIGINT) == 0
         assert "Traceback" not in demo.output
     assert list(tmp_path.glob("tocsin*")) == list(tmp_path.glob("data")) == []
@@ -124,3 +130,20 @@ def test_the_api_and_the_workers_as_deployed(settings):
             assert "TOCSIN_REDIS_URL" in w.output
         else:
             assert w.stop() == 0
+
+
+@on("embedded", "servers")
+def test_from_job_event_to_digest_with_reconcile_beside_it(settings):
+    env = environment(settings) | {"TOCSIN_IMMEDIATE_DELAY_SEC": "0"}
+    with started(*SERVE, env=env) as serve:
+        api = serve.api()
+        api.await_index()
+        api.email()
+        alert = api.job_alert("python")
+        api.post_jobs(job("1"))
+        wait_until(lambda: api.matches(alert, "state") == ["sent"], "the digest")
+        said = run(*TOCSIN, "reconcile", env=env).stdout
+    assert said == "Postings checked: 1. Missing matches added: 0.\n"
+    assert [Mail(f.read_bytes()).jobs for f in settings.maildir.glob("new/*")] == [
+        ["Python Developer"]
+    ]

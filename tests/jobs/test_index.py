@@ -12,6 +12,7 @@ from tests.harness import job, on
 from tests.interference import just_before, killed_at
 from tests.jobs.model import Read, random_search, with_facets
 from tocsin.jobs.events import read_event
+from tocsin.jobs.filing import Probe
 from tocsin.jobs.index import Build, Busy
 from tocsin.jobs.schemas import NewJobAlertSchema
 from tocsin.jobs.store import queries
@@ -93,7 +94,7 @@ def test_alerts_share_a_query_which_goes_with_the_last_of_them(ada):
 
 
 def test_taking_a_query_off_a_shelf_leaves_bytes_that_only_look_like_its_id(app):
-    index, shelf = app.services.jobs.index, b"shelf"
+    index, shelf = app.services.jobs.index, b"a shelf!"
     doomed, kept = b"AAAAAAAA" + b"hintsxyz", b"BBBBBBBB" + b"AAAAAAAA"
     index.change((), [(shelf, entry) for entry in (doomed, kept, doomed, doomed)])
     index.change([(shelf, b"AAAAAAAA")], ())
@@ -133,7 +134,15 @@ def test_a_half_built_index_is_not_matched_against(ada):
         ada.services.jobs.matcher.take([read_event({"type": "job_created", "job": job("1")})])
 
 
-def test_a_posting_with_more_shelves_than_one_lookup_takes(ada):
+def test_a_rebuild_between_reading_the_map_and_the_shelves_is_noticed(ada):
+    ada.job_alert("python")
+    jobs = ada.services.jobs
+    with pytest.raises(Busy), just_before(Probe, "shelves", jobs.keeper.rebuild):
+        jobs.matcher.take([read_event({"type": "job_created", "job": job("1")})])
+
+
+def test_a_posting_with_more_shelves_than_one_lookup_takes(ada, monkeypatch):
+    monkeypatch.setattr("tocsin.jobs.index._SHELVES_PER_LOOKUP", 5)
     alerts = [ada.job_alert(f"word{n}", city=f"City {n % 5}") for n in range(0, 1000, 37)]
     text = " ".join(f"word{n}" for n in range(1000))
     places = [{"city": f"City {n}"} for n in range(5)]

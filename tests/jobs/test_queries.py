@@ -50,6 +50,7 @@ def posting(title="Job", **fields):
         ("senior", ["Sênior", "Se\u0302nior", "\uff33\uff25NIOR", "Se\u00adnior"], ["Seniority"]),
         ("SÊNIOR", ["senior"], []),
         ("lodz strasse", ["Łódź Straße"], []),
+        ("oae", ["ǾǢ"], []),
         ("java", ["Java™", "✔️Java", "java_lead"], ["JavaScript"]),
         ("разработчик", ["Бэкенд-разработчик", "РАЗРАБОТЧИК"], ["Разработка"]),
         ("мой", ["Мой"], ["Мои"]),

@@ -28,6 +28,8 @@ def test_an_empty_variable_is_an_unset_one(tmp_path):
         ("REDIS_URL", "redis://me:hunter2@127.0.0.1:1?colour=red"),
         ("QUEUE_URL", "redis+cluster://me:hunter2@cache"),
         ("PUBLIC_URL", "alerts.example.com"),
+        ("IMMEDIATE_DELAY_SEC", "-1"),
+        ("EMAIL_URL", "smtp://me:hunter2@mail?starttls=off"),
         ("PUBLIC_URL", "https://alerts.example.com/>"),
         ("EMAIL_URL", "smtp://me:hunter2@mail:port"),
         ("EMAIL_URL", "ses://?configuration-set=x"),

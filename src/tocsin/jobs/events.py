@@ -37,6 +37,12 @@ def _stripped(text: str | None) -> str | None:
     return (text or "").strip() or None
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ma.ValidationError("It can't be blank.")
+    return text.strip()
+
+
 class _Moment(fields.Field[int]):
     def __init__(self, description: str) -> None:
         metadata = {"type": ["string", "number"], "description": description}
@@ -87,7 +93,9 @@ class ClosedJobSchema(_Lenient):
 
 
 class JobSchema(ClosedJobSchema):
-    title = Text(MAX_TITLE_LENGTH, required=True, **about("A closing needs none."))
+    title = Text(
+        MAX_TITLE_LENGTH, required=True, post_load=_not_blank, **about("A closing needs none.")
+    )
     description = fields.String(
         allow_none=True,
         validate=validate.Length(max=MAX_DESCRIPTION_LENGTH),
@@ -100,11 +108,6 @@ class JobSchema(ClosedJobSchema):
     remote = _Remote(allow_none=True)
     team = _Line()
     expires_at = _Moment("It is left out of mail from then on.")
-
-    @ma.validates("title")
-    def _is_not_blank(self, title: str, **kwargs: Any) -> None:
-        if not title.strip():
-            raise ma.ValidationError("It can't be blank.")
 
 
 class JobEventSchema(Form):
@@ -134,7 +137,7 @@ def read_event(given: Any) -> JobEvent:
     job = event["job"]
     places = (place for place in job.get("locations") or () if place != Place())
     listing = Listing(
-        job["title"].strip(),
+        job["title"],
         locations=tuple(dict.fromkeys(places)),
         remote=bool(job.get("remote")),
         **{name: job.get(name) for name in ("company", "url", "level", "team")},

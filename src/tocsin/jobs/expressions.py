@@ -1,12 +1,11 @@
 """What keywords mean: a tree of words and phrases. It is stored as JSON, in its query."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import msgspec
 
+from tocsin.jobs import text
 from tocsin.jobs.postings import Posting
-from tocsin.jobs.text import stems
 
 
 class _Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -19,10 +18,10 @@ class Term(_Node, frozen=True, tag="term"):
 
     @property
     def stems(self) -> str:
-        return _stems(self.words)
+        return text.stems(self.words)
 
     def holds(self, posting: Posting) -> bool:
-        return _stems(self.words) in (posting.title if self.in_title else posting.text)
+        return self.stems in (posting.title if self.in_title else posting.text)
 
     def __str__(self) -> str:
         quoted = f'"{self.words}"' if " " in self.words else self.words
@@ -51,9 +50,6 @@ class AnyOf(_Node, frozen=True, tag="any"):
 
 
 Expression = Term | Without | AllOf | AnyOf
-
-
-_stems = lru_cache(2**16)(stems)
 
 
 def joined(kind: type[AllOf] | type[AnyOf], parts: list[Expression]) -> Expression:

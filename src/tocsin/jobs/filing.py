@@ -4,10 +4,13 @@ A **feature** is something that a posting has: a word, a word of its title, two 
 facet's value. A query is filed under its place and the rarest feature that it needs. Its entry
 carries short hashes of up to four more, so that most queries are ruled out without being read.
 
+Most shelves are empty, so a posting first looks at a **map**: a page of bits for each place.
+
 Everything here may give a false candidate, and must never lose a true one.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain, pairwise, starmap
 from struct import Struct
 from typing import Any, TypeVar
@@ -26,7 +29,10 @@ _HINTS = 4
 SHELF = Struct("<II")  # a place and a feature
 _ENTRY = Struct(f"<Q{_HINTS}H")
 _ENTRIES = np.dtype([("query_id", "<u8"), ("hints", "<u2", _HINTS)])
-_HINT_MASK, _NO_HINT = 0xFFFF, 0
+_NO_HINT = 0
+_HALF = 0xFFFF  # of a hash
+_PAGES, PAGE_BYTES = 256, 2**16 // 8
+_MOST_WAYS = 3
 _MOST_PLACES = 10  # a query with more is filed under none, which bounds its entries
 
 _ANYWHERE, _ANY_COUNTRY, _ANYTHING = "anywhere", "any country", "*"
@@ -42,13 +48,15 @@ def features(posting: Posting) -> set[str]:
 
 
 def entries(query_id: int, query: Query, frequencies: Frequencies) -> Iterator[tuple[bytes, bytes]]:
-    """Each shelf that the query goes on, and its entry there."""
+    """Each shelf that the query goes on, and its entries there."""
     needs = [*_word_needs(query.keywords, frequencies), *_facet_needs(query)]
     anchors, *others = _rarest_first(needs, frequencies) or [[_ANYTHING]]
-    certain = chain(_pairs_needed(query.keywords), (_hash(n[0]) for n in others if len(n) == 1))
-    hints = [*(each & _HINT_MASK for each in certain), *[_NO_HINT] * _HINTS][:_HINTS]
-    entry = _ENTRY.pack(query_id, *hints)
-    return ((shelf, entry) for shelf in _shelves(_places_asked(query), anchors))
+    certain = [*_pairs_needed(query.keywords), *(_hash(n[0]) for n in others if len(n) == 1)]
+    # One short choice, like `a OR b`, can be hinted at too: by an entry for each way to meet it.
+    choices = [need for need in others if 1 < len(need) <= _MOST_WAYS and len(anchors) == 1]
+    ways = [[_hash(feature), *certain] for feature in choices[0]] if choices else [certain]
+    stock = b"".join([_ENTRY.pack(query_id, *_hints(way)) for way in ways])
+    return ((shelf, stock) for shelf in _shelves(_places_asked(query), anchors))
 
 
 def possible_shelves(query: Query) -> list[bytes]:
@@ -63,6 +71,11 @@ def packed_id(query_id: int) -> bytes:
     return query_id.to_bytes(8, "little")
 
 
+def bit_on_map(shelf: bytes) -> int:
+    place, anchor = map(int, SHELF.unpack(shelf))
+    return place % _PAGES * PAGE_BYTES * 8 + _bit(place, anchor)
+
+
 class Probe:
     """A posting's side of a lookup."""
 
@@ -71,20 +84,33 @@ class Probe:
         others = np.fromiter(map(_hash, _features_beside_text(posting)), np.uint32)
         self._features = np.concatenate([words, others, _pair(words[:-1], words[1:])])
 
-        anchors = np.unique(self._features[: len(words) + len(others)])
-        places = list(map(_hash, _places_offered(posting.listing)))
-        names = np.empty((len(places), len(anchors), 2), "<u4")
-        names[..., 0], names[..., 1] = np.array(places)[:, None], anchors
-        self.shelves = names.tobytes()  # as `_shelves` names them, end to end
+        self._anchors = self._features[: len(words) + len(others)]
+        self._places = [_hash(place) for place in _places_offered(posting.listing)]
+        self.pages = {place % _PAGES for place in self._places}
+
+    def shelves(self, pages: Mapping[int, bytes]) -> bytes:
+        """The names, end to end, of those of its shelves that are on the map."""
+        names: list[bytes] = []
+        for place in self._places:
+            page, bits = np.frombuffer(pages[place % _PAGES], np.uint8), _bit(place, self._anchors)
+            is_on = (page.take(bits >> 3) << (bits & 7)) & 0x80  # Redis counts from the high bit
+            names += map(partial(SHELF.pack, place), set(self._anchors.compress(is_on).tolist()))
+        return b"".join(names)
 
     def candidates(self, stock: bytes) -> list[int]:
         """Of the entries on its shelves, the ids of those whose hints it has."""
-        has = np.zeros(_HINT_MASK + 1, np.bool_)
-        has[_NO_HINT] = has[self._features & _HINT_MASK] = True
+        has = np.zeros(_HALF + 1, np.bool_)
+        has[_NO_HINT] = has[self._features & _HALF] = has[self._features >> 16] = True
         found = np.frombuffer(stock, _ENTRIES)
         for place in range(_HINTS):
             found = found.compress(has.take(found["hints"][:, place]))
         return list(set(found["query_id"].tolist()))
+
+
+def _hints(hashes: list[int]) -> list[int]:
+    """Where there is room, the other half of each hash makes a chance likeness rarer still."""
+    halves = [*(each & _HALF for each in hashes), *(each >> 16 for each in hashes)]
+    return [*halves, *[_NO_HINT] * _HINTS][:_HINTS]
 
 
 def _features_beside_text(posting: Posting) -> list[str]:
@@ -158,5 +184,12 @@ def _hash(text: str) -> int:
     return crc32(text.encode())
 
 
+def _bit(place: int, anchor: Hashes) -> Hashes:
+    """In its page, which other places share."""
+    mixed: Hashes = (anchor ^ (place >> 16)) & _HALF
+    return mixed
+
+
 def _pair(first: Hashes, second: Hashes) -> Hashes:
-    return (first >> 16) ^ second
+    mixed: Hashes = (first >> 16) ^ second
+    return mixed

@@ -1,4 +1,4 @@
-"""The reverse index in Redis: one hash, from each shelf to its packed entries.
+"""The reverse index in Redis: a hash from each shelf to its packed entries, and a map of them.
 
 It keeps a mark and a rebuild lease just as a partition of the crossing index does, with the same
 scripts. The layout's version is in every key, and covers the text analysis too.
@@ -6,21 +6,23 @@ scripts. The layout's version is in every key, and covers the text analysis too.
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
+from typing import TypeVar
 
 from tocsin.errors import Unavailable
-from tocsin.jobs.filing import SHELF, Probe
+from tocsin.jobs.filing import PAGE_BYTES, SHELF, Probe, bit_on_map
 from tocsin.storage.redis import Argument, Redis
 
 VERSION = 1
-_MARK, _LEASE, _SHELVES = (
-    f"tocsin:jobs:{VERSION}:{{jobs}}:{name}" for name in ("mark", "lease", "shelves")
+_MARK, _LEASE, _SHELVES, _MAP = (
+    f"tocsin:jobs:{VERSION}:{{jobs}}:{name}" for name in ("mark", "lease", "shelves", "map")
 )
 _SHELVES_PER_LOOKUP = 2000
 _SHELVES_PER_CHANGE = 1000
 _LEASE_MS = 10_000
 
+Cut = TypeVar("Cut", bytes, list[Argument])
 Changes = Iterable[tuple[bytes, bytes]]  # a shelf, and what goes on it or comes off
 
 
@@ -38,11 +40,9 @@ class JobIndex:
 
     def candidates(self, probes: Sequence[Probe]) -> list[list[int]]:
         """For each, the ids of the queries that may match."""
-        size = _SHELVES_PER_LOOKUP * SHELF.size
-        parts = [
-            [p.shelves[at : at + size] for at in range(0, len(p.shelves), size)] for p in probes
-        ]
-        calls = [([_MARK, _SHELVES], [names]) for names in chain(*parts)]
+        generation, pages = self._read_map({page for probe in probes for page in probe.pages})
+        parts = [_cut(probe.shelves(pages), _SHELVES_PER_LOOKUP * SHELF.size) for probe in probes]
+        calls = [([_MARK, _SHELVES], [generation, names]) for names in chain(*parts)]
         replies = self._redis.run_all("job_lookup", calls)
         if [b"not_built"] in replies:
             raise Busy
@@ -59,13 +59,25 @@ class JobIndex:
         for side, changes in enumerate((removed, added)):
             for shelf, packed in changes:
                 by_shelf[shelf][side].extend(packed)
-        args = [bytes(part) for shelf, sides in by_shelf.items() for part in (shelf, *sides)]
-        size = 3 * _SHELVES_PER_CHANGE
-        for first in range(0, len(args), size):
-            self._redis.run("job_file", [_SHELVES], args[first : first + size])
+        args: list[Argument] = []
+        for shelf, (ids, entries) in by_shelf.items():
+            args += (shelf, bit_on_map(shelf), bytes(ids), bytes(entries))
+        for some in _cut(args, 4 * _SHELVES_PER_CHANGE):
+            self._redis.run("job_file", [_SHELVES, _MAP], some)
 
     def build(self) -> "Build":
         return Build(self._redis)
+
+    def _read_map(self, numbers: Collection[int]) -> tuple[bytes, dict[int, bytes]]:
+        status, *reply = self._redis.run("job_map", [_MARK, _MAP], [PAGE_BYTES, *numbers])
+        if status != b"ok":
+            raise Busy
+        pages = (page.ljust(PAGE_BYTES, b"\0") for page in reply[1:])
+        return reply[0], dict(zip(numbers, pages, strict=True))
+
+
+def _cut(whole: Cut, size: int) -> list[Cut]:
+    return [whole[first : first + size] for first in range(0, len(whole), size)]
 
 
 class Build:
@@ -77,7 +89,7 @@ class Build:
 
     def begin(self) -> None:
         self._redis.call("SET", _LEASE, self._holder, "NX", "PX", _LEASE_MS)
-        self._run("rebuild_wipe", [_MARK, _SHELVES])
+        self._run("rebuild_wipe", [_MARK, _SHELVES, _MAP])
         self._run("rebuild_begin", [_MARK], self._holder)
 
     def renew(self) -> None:

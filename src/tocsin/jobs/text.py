@@ -21,19 +21,11 @@ _WORD = regex.compile(
     regex.VERSION1 | regex.VERBOSE,
 )
 _UNSEEN = regex.compile(r"\p{Default_Ignorable_Code_Point}+|(?<=\p{Latin})\p{Mn}+")
-# What Unicode doesn't take apart. The two marks would become letters of the word before them.
-_PLAINER = {
-    "ø": "o",
-    "ł": "l",
-    "đ": "d",
-    "ħ": "h",
-    "\N{LATIN SMALL LETTER DOTLESS I}": "i",
-    "æ": "ae",
-    "œ": "oe",
-    "♯": "#",
-    "™": " ",
-    "℠": " ",
-}
+_TRADE_MARK = regex.compile("[™℠]")  # NFKC would make letters of them, in the word before
+# What Unicode doesn't take apart.
+_PLAINER = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe", "♯": "#"}
+)
 
 _IRREGULAR = {
     "people": "person",
@@ -84,9 +76,8 @@ def fold(text: str) -> str:
     text = text.casefold()
     if text.isascii():
         return text
-    for letter, plainer in _PLAINER.items():
-        text = text.replace(letter, plainer)
-    return normalize("NFC", _UNSEEN.sub("", normalize("NFKD", normalize("NFKC", text).casefold())))
+    text = normalize("NFKD", normalize("NFKC", _TRADE_MARK.sub(" ", text)).casefold())
+    return normalize("NFC", _UNSEEN.sub("", text).translate(_PLAINER))
 
 
 @lru_cache(2**14)
@@ -118,12 +109,23 @@ def stem(word: str) -> str:
 
 def stems(text: str) -> str:
     """With a space on both sides of each, so that a word or a phrase is found as a substring."""
-    pieces = [_known(piece) if len(piece) < 40 else _stems_in(piece) for piece in text.split()]
-    return f" {''.join(pieces)}"
+    return f" {''.join(map(_pieces.__getitem__, text.split()))}"
 
 
-def _stems_in(piece: str) -> str:
-    return "".join(f"{stem(word)} " for word in words(piece))
+class _Pieces(dict[str, str]):
+    """The stems of what stands between two spaces, most of which has been seen before.
+
+    This runs for every word of every posting, and `lru_cache` takes twice as long.
+    """
+
+    def __missing__(self, piece: str) -> str:
+        found = "".join([f"{stem(word)} " for word in words(piece)])
+        if len(self) >= _PIECES_KEPT:
+            self.clear()
+        if len(piece) <= _LONGEST_KEPT:
+            self[piece] = found
+        return found
 
 
-_known = lru_cache(2**17)(_stems_in)  # most of what stands between two spaces has been seen before
+_pieces = _Pieces()
+_PIECES_KEPT, _LONGEST_KEPT = 200_000, 40

@@ -37,7 +37,7 @@ class Destination(NamedTuple):
 
 
 class Transport(ABC):
-    slots = 16
+    slots = 32
 
     @abstractmethod
     async def send(self, message: Message) -> None:
