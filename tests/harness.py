@@ -1,6 +1,6 @@
 """A whole Tocsin in the test's process, with a still clock and no background threads."""
 
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from operator import itemgetter
 from urllib.parse import urlencode
@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.mail import Mail
-from tocsin.post import open_post
 from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
 from tocsin.prices.index.layout import set_names
@@ -16,10 +15,9 @@ from tocsin.prices.index.partition import Limits
 from tocsin.prices.schemas import NewAlertSchema
 from tocsin.prices.ticks import read_tick
 from tocsin.storage.redis import Redis
+from tocsin.testing.stepper import Stepper, exhaust
 from tocsin.times import DAY, MINUTE, SECOND, format_time, parse_time
-from tocsin.web.app import create_app
 from tocsin.web.tokens import issue_token
-from tocsin.wiring import open_services
 
 SECRET = "a secret of enough length, for tests"
 START = parse_time("2026-07-18T13:30:00Z")
@@ -142,26 +140,14 @@ class Client:
         return [fire["crossed_price"] for fire in self.fires()]
 
 
-class Harness(Client):
+class Harness(Client, Stepper):
     def __init__(self, settings, now=START + DAY, **limits):
-        super().__init__()
-        self.settings = settings
-        self.limits = replace(Limits(patience_sec=0), **limits)
-        self.now = now
+        Client.__init__(self)
+        Stepper.__init__(self, settings, now, replace(Limits(patience_sec=0), **limits))
 
-    def __enter__(self):
-        self._stack = ExitStack()
-        self.services = self._stack.enter_context(
-            open_services(self.settings, lambda: self.now, self.limits)
-        )
-        self.services.rebuilder.step()
-        self.services.jobs.keeper.mend()
-        self._post = None
-        self.client = create_app(self.services).test_client(use_cookies=False)
-        return self
-
-    def __exit__(self, *_):
-        self._stack.close()
+    @property
+    def client(self):
+        return self.flask.test_client(use_cookies=False)
 
     def restart(self):
         """As after a kill: nothing is saved on the way out."""
@@ -180,42 +166,19 @@ class Harness(Client):
         return sum(map(sum, counts))
 
     def record(self):
-        while self.services.recorder.step():
-            pass
-
-    @property
-    def post(self):
-        self._post = self._post or self._stack.enter_context(open_post(self.services))
-        return self._post
-
-    def work(self):
-        """Runs the tasks that are queued, and waits for their messages."""
-        ran = 0
-        for worker in self.post.workers.values():
-            while worker.step(wait_sec=None):
-                ran += 1
-        self.post.sender.drain()
-        return ran
-
-    def deliver(self, after=0):
-        """Lets some time pass, and then sends all that is due."""
-        self.now += after
-        while self.post.dispatcher.step() + self.work():
-            pass
+        exhaust(self.services.recorder.step)
 
     def schedule(self, after=0):
         """Lets some time pass, and then makes the digests that are due."""
         self.now += after
-        while self.services.jobs.scheduler.step():
-            pass
+        exhaust(self.services.jobs.scheduler.step)
 
     def digests(self, after=2 * MINUTE):
         self.schedule(after)
         return self.new_mail()
 
     def purge(self):
-        while self.services.purger.step():
-            pass
+        exhaust(self.services.purger.step)
 
     def end_claims(self):
         """They expire by Redis's clock, which tests can't move."""

@@ -1,6 +1,6 @@
 """Tocsin tells people when a price crosses their target, or a job fits their search.
 
-The names in `__all__` are the whole public Python interface. Every module below is private.
+The names in `__all__`, here and in `tocsin.testing`, are the whole public Python interface.
 """
 
 from tocsin.errors import TocsinError

@@ -1,6 +1,6 @@
 """Builds the sending side. It is apart from `wiring`, so that the API needn't import providers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +23,8 @@ from tocsin.settings import Settings
 from tocsin.storage.redis import Redis
 from tocsin.wiring import Services, secret_key
 
+Wrap = Callable[[Kind, Transport], Transport]  # gives what is to be used in a transport's place
+
 
 @dataclass(frozen=True)
 class Post:
@@ -34,11 +36,13 @@ class Post:
 
 
 @contextmanager
-def open_post(services: Services) -> Iterator[Post]:
+def open_post(services: Services, wrap: Wrap | None = None) -> Iterator[Post]:
     """Leaving the block lets the messages under way finish."""
     settings, database, clock = services.settings, services.database, services.clock
     secret_key(settings)  # found missing now, and not at the first mail
     transports = transports_for(settings, services.links, clock)
+    if wrap is not None:
+        transports = {kind: wrap(kind, transport) for kind, transport in transports.items()}
     with ExitStack() as stack:
         redis = stack.enter_context(closing(_queue_redis(settings)))
         queues = Queues(redis)

@@ -20,20 +20,24 @@ NAMES = (
 )
 
 
+def before_sending(services: Services) -> list[Role]:
+    return [
+        Role("recorder", services.recorder.step, idle_sec=0.1),
+        Role("relay", services.relay.step, idle_sec=0.5),
+        Role("relay", services.jobs.keeper.relay, idle_sec=1),
+        Role("rebuilder", services.rebuilder.step, idle_sec=1),
+        Role("rebuilder", services.jobs.keeper.mend, idle_sec=1),
+        Role("upkeep", services.upkeep.step, idle_sec=1),
+        Role("upkeep", services.purger.step, idle_sec=5),
+        Role("scheduler", services.jobs.scheduler.step, idle_sec=0.5),
+        Role("reconciler", services.jobs.reconciler.step, idle_sec=60),
+    ]
+
+
 @contextmanager
 def running(services: Services, names: Collection[str]) -> Iterator[None]:
     with ExitStack() as stack:
-        roles = [
-            Role("recorder", services.recorder.step, idle_sec=0.1),
-            Role("relay", services.relay.step, idle_sec=0.5),
-            Role("relay", services.jobs.keeper.relay, idle_sec=1),
-            Role("rebuilder", services.rebuilder.step, idle_sec=1),
-            Role("rebuilder", services.jobs.keeper.mend, idle_sec=1),
-            Role("upkeep", services.upkeep.step, idle_sec=1),
-            Role("upkeep", services.purger.step, idle_sec=5),
-            Role("scheduler", services.jobs.scheduler.step, idle_sec=0.5),
-            Role("reconciler", services.jobs.reconciler.step, idle_sec=60),
-        ]
+        roles = before_sending(services)
         if "dispatcher" in names or "sender" in names:
             from tocsin.post import open_post  # the providers' libraries are slow to import
 

@@ -1,0 +1,66 @@
+"""A Tocsin with a still clock, whose background roles run only when they are told to."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Self
+
+from tocsin import roles
+from tocsin.post import Post, Wrap, open_post
+from tocsin.prices.index.partition import Limits
+from tocsin.settings import Settings
+from tocsin.web.app import create_app
+from tocsin.wiring import open_services
+
+
+class Stepper:
+    def __init__(
+        self, settings: Settings, now: int, limits: Limits | None = None, wrap: Wrap | None = None
+    ) -> None:
+        self.settings = settings
+        self.now = now
+        self.limits = limits
+        self._wrap = wrap
+
+    def __enter__(self) -> Self:
+        self._post: Post | None = None
+        with ExitStack() as stack:
+            opened = open_services(self.settings, lambda: self.now, self.limits)
+            self.services = stack.enter_context(opened)
+            self.services.rebuilder.step()
+            self.services.jobs.keeper.mend()
+            self.flask = create_app(self.services)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def post(self) -> Post:
+        self._post = self._post or self._stack.enter_context(open_post(self.services, self._wrap))
+        return self._post
+
+    def work(self) -> int:
+        """Runs the tasks that are queued, and waits for their messages. Returns how many ran."""
+        ran = 0
+        for worker in self.post.workers.values():
+            while worker.step(wait_sec=None):
+                ran += 1
+        self.post.sender.drain()
+        return ran
+
+    def deliver(self, after: int = 0) -> None:
+        """Lets some time pass, and then sends all that is due."""
+        self.now += after
+        exhaust(lambda: self.post.dispatcher.step() + self.work())
+
+    def run(self) -> None:
+        """Every role, in the order in which they hand work on."""
+        for role in roles.before_sending(self.services):
+            exhaust(role.step)
+        self.deliver()
+
+
+def exhaust(step: Callable[[], object]) -> None:
+    while step():
+        pass
