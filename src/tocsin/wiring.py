@@ -46,12 +46,15 @@ from tocsin.storage.folder import DataFolder
 from tocsin.storage.migrate import StoreInfo, open_store
 from tocsin.storage.purger import Purger
 from tocsin.storage.redis import Redis
+from tocsin.streams import store as quarantine
+from tocsin.streams.shards import Shards
 
 _PURGES = (
     idempotency.forget_expired,
     allowances.forget_expired,
     postings.forget_expired,
     subscriptions.forget_unconfirmed,
+    quarantine.forget_expired,
 )
 
 
@@ -84,6 +87,7 @@ class Services:
     upkeep: Upkeep
     purger: Purger
     jobs: JobServices
+    shards: Shards
     people: People
     channels: Channels
     consent: Consent
@@ -126,6 +130,7 @@ def open_services(
             upkeep=Upkeep(index, clock),
             purger=Purger(database, _PURGES, clock),
             jobs=_job_services(settings, database, redis, clock),
+            shards=Shards(database, clock),
             people=People(database, relay, clock),
             channels=Channels(
                 database, clock, Reach(settings.webhook_allow), offered(settings), start_pending

@@ -12,6 +12,7 @@ from tocsin.cli import (
     deliveries,
     match,
     migrate,
+    quarantine,
     reconcile,
     reindex,
     replay,
@@ -51,6 +52,7 @@ for command in (
     reindex.reindex,
     reconcile.reconcile,
     deliveries.deliveries,
+    quarantine.quarantine,
     unsuppress.unsuppress,
 ):
     main.add_command(command)

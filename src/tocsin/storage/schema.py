@@ -338,3 +338,17 @@ reconciliation = sa.Table(
     _required("due_at", sa.BigInteger),
     _required("missing", sa.BigInteger),
 )
+
+# Records of a stream that couldn't be read, in whole or in part.
+quarantine = sa.Table(
+    "quarantine",
+    metadata,
+    _key("source", sa.Text),
+    _key("sequence", sa.Text),
+    _required("reason", sa.Text),
+    _required("detail", sa.Text),
+    _required("payload", sa.LargeBinary),
+    _required("arrived_at", sa.BigInteger),
+    _required("created_at", sa.BigInteger),
+    sa.Index("quarantine_by_age", "created_at"),
+)

@@ -1,0 +1,1 @@
+"""The Lambda handlers. Each unpacks its event, calls the package, and shapes the reply."""

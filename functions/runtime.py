@@ -1,0 +1,41 @@
+"""What the handlers share: services that are made at first use, and kept while Lambda keeps us."""
+
+import gc
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from typing import Any, Protocol
+
+from tocsin.errors import Misconfigured
+from tocsin.settings import Settings
+from tocsin.wiring import Services, open_services
+
+Event = dict[str, Any]
+
+# A step may wait 5 s for a busy partition, and then has its work to do.
+_MARGIN_MS = 10_000
+
+_open = ExitStack()
+logging.getLogger("functions").setLevel(logging.INFO)
+
+
+class Context(Protocol):
+    def get_remaining_time_in_millis(self) -> int: ...
+
+
+@cache
+def services() -> Services:
+    settings = Settings.from_environment()
+    for name, url in (("REDIS", settings.redis_url), ("DATABASE", settings.database_url)):
+        if url is None:
+            detail = "A function keeps nothing, so it needs servers."
+            raise Misconfigured("bad_setting", detail, f"TOCSIN_{name}_URL")
+    opened = _open.enter_context(open_services(settings))
+    gc.freeze()  # or each full collection would walk all that has been imported
+    return opened
+
+
+def has_time(context: Context) -> Callable[[], bool]:
+    """Whether another step would end before the deadline."""
+    return lambda: context.get_remaining_time_in_millis() > _MARGIN_MS

@@ -1,0 +1,40 @@
+"""Records of job events."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tocsin.errors import Invalid
+from tocsin.jobs.events import read_event
+from tocsin.jobs.matcher import EVENTS_PER_STEP, Matcher
+from tocsin.jobs.records import JobEvent
+from tocsin.streams.payloads import items_in
+from tocsin.streams.records import StreamRecord
+from tocsin.streams.shards import Faults, Taker
+
+
+class JobEvents(Taker[list[JobEvent]]):
+    per_step = EVENTS_PER_STEP
+
+    def __init__(self, matcher: Matcher) -> None:
+        self._matcher = matcher
+
+    def read(
+        self, record: StreamRecord, outcomes: Counter[str]
+    ) -> tuple[list[JobEvent], int, Faults]:
+        items, faults = items_in(record.data)
+        events = []
+        for index, item in enumerate(items):
+            try:
+                event = read_event(item)
+            except Invalid as error:
+                outcomes[error.code] += 1
+                faults.append(Invalid(error.code, str(error), f"events[{index}]"))
+                continue
+            # Each gets a time of its own, so that none undoes a later one when they come again.
+            updated_at = record.arrived_at + index if event.updated_at is None else event.updated_at
+            events.append(event._replace(updated_at=updated_at))
+        return events, len(events), faults
+
+    def take(self, source: str, contents: Sequence[list[JobEvent]]) -> Counter[str]:
+        counted = self._matcher.take([event for events in contents for event in events])
+        return Counter("accepted" if each else "stale" for each in counted)

@@ -1,0 +1,35 @@
+"""The JSON in a record: one object, an array of them, or JSON Lines."""
+
+from typing import Any
+
+from tocsin.errors import Invalid
+from tocsin.text import parse_json
+
+_KPL_MAGIC = bytes.fromhex("f3899ac2")
+
+
+def items_in(data: bytes) -> tuple[list[Any], list[Invalid]]:
+    """What could be read, and why the rest couldn't. A broken line spoils no other."""
+    if data.startswith(_KPL_MAGIC):
+        cause = "It is an aggregate of the Kinesis Producer Library. Turn aggregation off."
+        return [], [Invalid("kpl_aggregate", cause)]
+    try:
+        whole = parse_json(data)
+    except Invalid as error:
+        items, faults = _lines_of(data)
+        return (items, faults) if items else ([], [error])
+    return whole if isinstance(whole, list) else [whole], []
+
+
+def _lines_of(data: bytes) -> tuple[list[Any], list[Invalid]]:
+    items, faults = [], []
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            # A lone value may be a line of a larger document that was cut short.
+            if line.strip() and isinstance(item := parse_json(line), dict):
+                items.append(item)
+            elif line.strip():
+                raise Invalid("invalid_json", "It is not a JSON object.")
+        except Invalid as error:
+            faults.append(Invalid(error.code, error.detail, f"line {number}"))
+    return items, faults

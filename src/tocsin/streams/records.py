@@ -1,0 +1,18 @@
+"""A record of a stream, and what is kept of one that couldn't be read."""
+
+from typing import NamedTuple
+
+
+class StreamRecord(NamedTuple):
+    sequence: str  # digits, up to 129 of them, rising within a shard
+    data: bytes
+    arrived_at: int  # the stream's stamp, which is the same each time that it is delivered
+
+
+class Quarantined(NamedTuple):
+    source: str  # the stream and the shard
+    sequence: str
+    reason: str
+    detail: str
+    payload: bytes
+    arrived_at: int

@@ -1,0 +1,98 @@
+"""Takes a shard's records in order, for as long as it can."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from tocsin.errors import TocsinError, Unavailable
+from tocsin.storage.database import Database
+from tocsin.streams import store
+from tocsin.streams.records import Quarantined, StreamRecord
+from tocsin.text import printable
+from tocsin.times import Clock
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Faults = Sequence[TocsinError]
+
+
+class Taker(ABC, Generic[T]):
+    """What a stream's records are, and where they go."""
+
+    per_step: (
+        int  # ticks or events, which bounds the time from one look at the deadline to the next
+    )
+
+    @abstractmethod
+    def read(self, record: StreamRecord, outcomes: Counter[str]) -> tuple[T, int, Faults]:
+        """Its contents, how many things those are, and why it should be quarantined, if so."""
+
+    @abstractmethod
+    def take(self, source: str, contents: Sequence[T]) -> Counter[str]:
+        """Returns what became of them. It may be given the same records again."""
+
+
+@dataclass
+class Progress:
+    done: int = 0  # the records from this one on must be delivered again
+    outcomes: Counter[str] = field(default_factory=Counter)
+
+
+class Shards:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._database = database
+        self._clock = clock
+
+    def take(
+        self,
+        taker: Taker[T],
+        source: str,
+        records: Sequence[StreamRecord],
+        has_time: Callable[[], bool],
+    ) -> Progress:
+        """Always tries one step, so that a short timeout can't keep a shard from moving."""
+        progress = Progress()
+        try:
+            while progress.done < len(records):
+                self._step(taker, source, records, progress)
+                if not has_time():
+                    break
+        except Unavailable as error:
+            log.warning("%s is paused: %s", source, error)
+        return progress
+
+    def _step(
+        self, taker: Taker[T], source: str, records: Sequence[StreamRecord], progress: Progress
+    ) -> None:
+        contents, size, outcomes = list[T](), 0, Counter[str]()
+        bad: list[Quarantined] = []
+        end = progress.done
+        while end < len(records) and size < taker.per_step:
+            content, count, faults = taker.read(records[end], outcomes)
+            if faults:
+                bad.append(_quarantined(source, records[end], faults))
+            contents.append(content)
+            size, end = size + count, end + 1
+
+        # Taking comes first, so that with SQL down the ticks before a bad record are still
+        # matched. They count once however often the step is tried.
+        outcomes += taker.take(source, contents)
+        if bad:
+            with self._database.write() as tx:
+                store.add(tx, bad, self._clock())
+            outcomes["quarantined_records"] += len(bad)
+        progress.done = end
+        progress.outcomes += outcomes
+
+
+def _quarantined(source: str, record: StreamRecord, faults: Faults) -> Quarantined:
+    more = f" And {len(faults) - 1:,} more." if len(faults) > 1 else ""
+    # It may quote the payload, which may hold what SQL's text can't.
+    detail = printable(str(faults[0])[:500]) + more
+    return Quarantined(
+        source, record.sequence, faults[0].code, detail, record.data, record.arrived_at
+    )

@@ -1,0 +1,54 @@
+"""Records of ticks: packed frames, or JSON."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from tocsin.errors import Invalid, TooLarge
+from tocsin.prices import frames
+from tocsin.prices.arrival import Record
+from tocsin.prices.batch import TickBatch
+from tocsin.prices.feeder import Feeder
+from tocsin.prices.ticks import read_tick
+from tocsin.prices.verdicts import Verdict
+from tocsin.streams.payloads import items_in
+from tocsin.streams.records import StreamRecord
+from tocsin.streams.shards import Faults, Taker
+
+# A failed crawl is part of a feed's life, and is only counted. These say that a producer is broken.
+_MALFORMED = ("invalid_tick", "invalid_symbol")
+
+
+class Ticks(Taker[Record]):
+    per_step = 300_000
+
+    def __init__(self, feeder: Feeder) -> None:
+        self._feeder = feeder
+
+    def read(self, record: StreamRecord, outcomes: Counter[str]) -> tuple[Record, int, Faults]:
+        batch, faults = _ticks_in(record, outcomes)
+        return Record(batch, record.arrived_at, int(record.sequence)), len(batch), faults
+
+    def take(self, source: str, contents: Sequence[Record]) -> Counter[str]:
+        counts = np.bincount(self._feeder.feed(contents, source).verdicts).tolist()
+        return Counter({Verdict(verdict).reason: count for verdict, count in enumerate(counts)})
+
+
+def _ticks_in(record: StreamRecord, outcomes: Counter[str]) -> tuple[TickBatch, Faults]:
+    if record.data.startswith(frames.MAGIC):
+        try:
+            return frames.decode(record.data), ()
+        except (Invalid, TooLarge) as error:
+            return TickBatch.of([]), [error]
+
+    items, faults = items_in(record.data)
+    ticks = []
+    for index, item in enumerate(items):
+        try:
+            ticks.append(read_tick(item, record.arrived_at))
+        except Invalid as error:
+            outcomes[error.code] += 1
+            if error.code in _MALFORMED:
+                faults.append(Invalid(error.code, error.detail, f"ticks[{index}]"))
+    return TickBatch.of(ticks), faults
