@@ -49,8 +49,10 @@ class Percolator:
             self._call("DELETE", "")
 
     def find(self, postings: Sequence[Posting]) -> list[set[int]]:
-        """From one client, as Tocsin is. It is given the postings already analysed."""
-        return [self._find(posting) for posting in postings]
+        """In one request and one after the other, as Tocsin does."""
+        lines = (f"{{}}\n{json.dumps(_search_for(posting))}\n" for posting in postings)
+        replies = self._call("POST", "/_msearch?max_concurrent_searches=1", "".join(lines))
+        return [{int(hit["_id"]) for hit in each["hits"]["hits"]} for each in replies["responses"]]
 
     def _store(self, page: Mapping[int, Query]) -> None:
         lines = (
@@ -61,22 +63,17 @@ class Percolator:
         if self._call("POST", "/_bulk?filter_path=errors", "".join(lines))["errors"]:
             raise AssertionError("OpenSearch refused a query")
 
-    def _find(self, posting: Posting) -> set[int]:
-        percolate = {"percolate": {"field": "query", "document": _document(posting)}}
-        body = {
-            "query": {"constant_score": {"filter": percolate}},
-            "size": 10_000,
-            "_source": False,
-        }
-        reply = self._call("POST", "/_search", json.dumps(body))
-        return {int(hit["_id"]) for hit in reply["hits"]["hits"]}
-
     def _call(self, method: str, path: str, body: str | None = None) -> Any:
         headers = {"Content-Type": "application/json"}
         reply = self._http.request(method, self._url + path, body=body, headers=headers)
         if reply.status >= 300:
             raise AssertionError(f"OpenSearch answered {reply.status}: {reply.data[:500]!r}")
         return reply.json()
+
+
+def _search_for(posting: Posting) -> dict[str, object]:
+    percolate = {"percolate": {"field": "query", "document": _document(posting)}}
+    return {"query": {"constant_score": {"filter": percolate}}, "size": 10_000, "_source": False}
 
 
 def _document(posting: Posting) -> dict[str, object]:

@@ -9,7 +9,7 @@ from tocsin.delivery.preferences import Preferences
 from tocsin.delivery.store import deliveries, preferences
 from tocsin.errors import Unavailable
 from tocsin.jobs.store import alerts as job_alerts
-from tocsin.jobs.store import digests
+from tocsin.jobs.store import digests, matches
 from tocsin.prices.alerts import withdraw_all
 from tocsin.prices.relay import Relay
 from tocsin.storage import owners
@@ -41,8 +41,9 @@ class People:
     def erase(self, user_id: str) -> None:
         now = self._clock()
         with self._database.write() as tx:
+            matches.hold_off_new(tx)  # or one that is being made just now would be left behind
             owner_id = owners.lock(tx, user_id, now)
-            # First, since it waits for any recorder that is writing their fires.
+            # Before any deleting, since it waits for any recorder that is writing their fires.
             owed = withdraw_all(tx, user_id, now)
             job_alerts.delete(tx, job_alerts.of_owner(tx, owner_id), now)  # and their queries
             owners.erase(tx, owner_id)

@@ -69,6 +69,12 @@ def test_postings_may_be_gzipped_events_with_times_that_have_no_offset():
     assert pairs(result) == [("1", "1")] * 2
 
 
+def test_a_flat_line_that_closes_a_job_or_is_silent_matches_nothing():
+    extras = [{"type": "job_closed"}, {"notify": False}, {"type": "full-time"}]
+    lines = (json.dumps({"id": n, "title": "Python"} | more) for n, more in enumerate(extras))
+    assert pairs(match("keywords\npython", postings="\n".join(lines))) == [("1", "2")]
+
+
 def test_csv_output_is_inert_and_the_summary_names_doubtful_alerts():
     postings = json.dumps({"id": "1", "title": "=cmd() python"})
     result = match("id,keywords\na,python\nb,go or rust\n", "--output", "csv", postings=postings)

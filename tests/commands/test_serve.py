@@ -143,7 +143,7 @@ def test_from_job_event_to_digest_with_reconcile_beside_it(settings):
         api.post_jobs(job("1"))
         wait_until(lambda: api.matches(alert, "state") == ["sent"], "the digest")
         said = run(*TOCSIN, "reconcile", env=env).stdout
-    assert said == "Postings checked: 1. Missing matches added: 0.\n"
+    assert said == "Postings checked: 1. Missing matches added: 0.\nAdded by all runs so far: 0.\n"
     assert [Mail(f.read_bytes()).jobs for f in settings.maildir.glob("new/*")] == [
         ["Python Developer"]
     ]

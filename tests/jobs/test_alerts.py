@@ -132,6 +132,13 @@ def test_a_busy_weeks_rate_is_scaled_up_from_the_sample(ada, monkeypatch):
     assert (found["matched"], found["sampled"], found["per_day"]) == (5, 10, 50)
 
 
+@on("embedded")
+def test_a_first_import_does_not_make_a_narrow_query_broad(ada):
+    ada.post_jobs(*(job(n, "Rust" if n < 21 else "Python") for n in range(121)), notify=False)
+    found = [ada.job_alert(word, frequency=None)["frequency"] for word in ("rust", "python")]
+    assert found == ["immediate", "daily"]
+
+
 def subscribe(app, keywords="python", email="Eve@example.com", **fields):
     body = {"email": email, "query": {"keywords": keywords}, **fields}
     reply = app.request("POST", "/subscriptions", body, user="site", scopes=["subscribe"])
@@ -152,7 +159,8 @@ def test_each_subscription_is_confirmed_by_its_own_link(app):
     (first,) = subscribe(app, "python <b>", name="Buy pills", timezone="Asia/Tokyo")
     (second,) = subscribe(app, "developer", email="eve@EXAMPLE.com", timezone="Europe/Paris")
     assert not any(text in first.raw.decode() for text in ("python", "pills", "/manage/"))
-    assert "python &lt;b&gt;" in app.client.get(first.link("confirm")).text
+    page = app.client.get(first.link("confirm")).text
+    assert ("python &lt;b&gt;" in page, "Buy pills" in page) == (True, True)
     assert (statuses(app), as_eve(app, "/me")["timezone"]) == (["pending", "pending"], "UTC")
 
     assert "Job alert confirmed" in app.client.post(second.link("confirm")).text

@@ -335,3 +335,30 @@ def test_a_senders_text_stays_text(ada):
     for html in (mail.html, *(ada.client.get(mail.link(p)).text for p in ("matches", "manage"))):
         assert "&lt;img" in html
         assert not any(markup in html for markup in ("<img", "javascript:"))
+
+
+def test_a_new_query_keeps_the_waiting_matches_that_fit_it(ada):
+    alert = ada.job_alert("python", frequency="weekly")
+    ada.post_jobs(*titled("Intern", "Lead"))
+    ada.edit_job_alert(alert, query={"keywords": "python -intern"})
+    assert listed(ada.digests(7 * DAY)) == [["Lead"]]
+    assert states(ada, alert) == [("skipped", "alert_changed"), ("sent", None)]
+
+
+def test_a_job_that_silently_became_another_is_left_out(ada):
+    ada.job_alert("python")
+    ada.post_jobs(job("1"))
+    ada.post_jobs(job("1", "Cook"), notify=False)
+    assert ada.digests() == []
+
+
+def test_every_job_among_lookalikes_can_be_reached(ada):
+    ada.job_alert("python")
+    here, text = {"locations": [{"city": "Bonn"}]}, {"description": "One text"}
+    kinds = [here, here, here | text, here | text | {"level": "lead"}, text | {"remote": True}]
+    ada.post_jobs(
+        *(job(n, company="A", url=f"https://a.example/{n}", **k) for n, k in enumerate(kinds))
+    )
+    (mail,) = ada.digests()
+    assert len(mail.jobs) == 4
+    assert all(f"https://a.example/{n}\n" in mail.text for n in range(5))

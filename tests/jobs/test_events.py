@@ -3,13 +3,17 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 
 from tests.api.problems import problem
 from tests.harness import at, job, on
-from tests.interference import killed_at
+from tests.interference import just_before, killed_at
+from tests.servers import wait_until
+from tocsin.delivery.owing import Routes
 from tocsin.jobs.events import read_event
 from tocsin.jobs.store import matches
 from tocsin.jobs.trial import Trial
+from tocsin.storage import schema
 from tocsin.times import DAY
 
 BERLIN, PARIS = {"country": "DE", "city": "Berlin"}, {"country": "FR", "city": "Paris"}
@@ -38,6 +42,7 @@ def test_a_match_says_why(ada):
         {"locations": [PARIS, {"country": "Germany", "city": "berlin"}]},
         {"company": "New", "team": "New", "url": "https://example.com", "expires_at": at(10**7)},
         {"remote": False},
+        {"remote": "", "expires_at": "", "team": " "},
     ],
     ids=str,
 )
@@ -182,3 +187,24 @@ def test_job_events_need_their_scope_and_have_a_limit(app):
     assert problem(app.request("POST", "/job-events", [])) == (403, "missing_scope", None)
     reply = app.request("POST", "/job-events", [{}] * 1001, scopes=["ingest"])
     assert problem(reply) == (413, "too_many_events", None)
+
+
+@on("servers")
+def test_erasing_a_person_waits_for_a_matcher_and_leaves_nothing(ada, receiver):
+    ada.channel("webhook", receiver.url)
+    ada.job_alert("python")
+    erasures = []
+
+    def count(*tables):
+        with ada.services.database.read() as tx:
+            return sum(tx.scalar(sa.select(sa.func.count()).select_from(t)) for t in tables)
+
+    def start_erasing():
+        erasures.append(pool.submit(ada.services.people.erase, "ada"))
+        waiting = sa.text("(SELECT FROM pg_locks WHERE NOT granted) AS waiting")
+        wait_until(lambda: erasures[0].done() or count(waiting), "the erasure")
+
+    with ThreadPoolExecutor() as pool, just_before(Routes, "owe", start_erasing):
+        ada.services.jobs.matcher.take([read_event({"type": "job_created", "job": FIRST})])
+    erasures[0].result()
+    assert count(schema.matches, schema.deliveries, schema.owners) == 0

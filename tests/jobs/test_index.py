@@ -13,7 +13,7 @@ from tests.interference import just_before, killed_at
 from tests.jobs.model import Read, random_search, with_facets
 from tocsin.jobs.events import read_event
 from tocsin.jobs.filing import Probe
-from tocsin.jobs.index import Build, Busy
+from tocsin.jobs.index import Build, Busy, Change
 from tocsin.jobs.schemas import NewJobAlertSchema
 from tocsin.jobs.store import queries
 from tocsin.jobs.trial import Trial
@@ -96,8 +96,8 @@ def test_alerts_share_a_query_which_goes_with_the_last_of_them(ada):
 def test_taking_a_query_off_a_shelf_leaves_bytes_that_only_look_like_its_id(app):
     index, shelf = app.services.jobs.index, b"a shelf!"
     doomed, kept = b"AAAAAAAA" + b"hintsxyz", b"BBBBBBBB" + b"AAAAAAAA"
-    index.change((), [(shelf, entry) for entry in (doomed, kept, doomed, doomed)])
-    index.change([(shelf, b"AAAAAAAA")], ())
+    index.change([Change(shelf, b"", doomed + kept + doomed + doomed)])
+    index.change([Change(shelf, b"AAAAAAAA", b"")])
     assert app.services.redis.call("HGET", SHELVES, shelf) == kept
 
 
@@ -182,3 +182,26 @@ def test_alerts_match_after_a_restart(ada):
     ada.restart()
     ada.post_jobs(job("2"))
     assert ada.matches(alert) == ["1", "2"]
+
+
+@on("servers")
+def test_a_query_that_is_filed_again_during_a_lookup_is_still_found(ada, monkeypatch):
+    jobs, alert = ada.services.jobs, ada.job_alert("python rust")
+    other = ada.job_alert("python rust", user="bob")
+
+    def file_it_under_the_other_word():
+        monkeypatch.setattr(jobs.recent, "frequencies", lambda: {"python": 9})
+        ada.call("DELETE", f"/job-alerts/{other['alert_id']}", user="bob")
+        jobs.keeper.catch_up()
+
+    with just_before(Probe, "shelves", file_it_under_the_other_word):
+        jobs.matcher.take([read_event({"type": "job_created", "job": job("1", "Python Rust")})])
+    assert ada.matches(alert) == ["1"]
+
+
+def test_an_alert_made_during_an_import_matches_the_rest_of_it(ada):
+    made, matcher = [], ada.services.jobs.matcher
+    events = [read_event({"type": "job_created", "job": job(n)}) for n in range(103)]
+    with just_before(matcher, "_take", lambda: made.append(ada.job_alert("python")), call=2):
+        matcher.take(events)
+    assert ada.matches(made[0]) == ["100", "101", "102"]

@@ -14,7 +14,7 @@ from tocsin.jobs.expressions import Term
 from tocsin.jobs.postings import Listing, Posting
 from tocsin.jobs.query import Query
 from tocsin.jobs.schemas import NewJobAlertSchema
-from tocsin.jobs.text import words
+from tocsin.jobs.text import fold, words
 
 
 def query(search):
@@ -124,6 +124,8 @@ def test_no_phrase_runs_from_the_title_into_the_description():
         ("<style>p {color: red}</style><script>var x</script><!-- y -->Go", "go", "red OR x OR y"),
         ("R&amp;D caf&eacute;&nbsp;staff", '"r d cafe staff"', "amp OR nbsp"),
         ("Under <5 years, a < b and python", "5 years b python", "lt"),
+        ("if x<y then <b>python</b>, List<T and go", "y python t go", "lt"),
+        ("<!-- <b>old</b> --> new", "new", "old"),
         ("<html><body>one</body></html> two", "one two", "html"),
         ('<meta charset="latin-1">sênior', "senior", "meta"),
         ("<div>" * 15_000 + "deep", "deep", "div"),
@@ -220,6 +222,13 @@ def test_any_keywords_are_refused_or_need_a_word(keywords):
 def test_any_words_find_the_title_that_they_came_from(title):
     if found := words(title):
         assert Term(" ".join(found), in_title=True).holds(Posting.of(Listing(title), ""))
+
+
+@pytest.mark.parametrize(
+    "marks", ["\u0301\u0316", "\u0f73", "\uff9e\u0316", "\u0301\u200d\u0316"], ids=ascii
+)
+def test_a_run_of_marks_is_cut_before_it_is_normalised(marks):
+    assert len(fold("я" + marks * 1000)) < 100
 
 
 def test_why_names_what_met_each_part():

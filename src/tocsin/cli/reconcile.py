@@ -2,6 +2,7 @@ import click
 
 from tocsin import times
 from tocsin.jobs.reconciler import Reconciler
+from tocsin.jobs.store import watermark
 from tocsin.settings import Settings
 from tocsin.wiring import job_ledger, open_database
 
@@ -15,4 +16,7 @@ def reconcile() -> None:
     settings = Settings.from_environment()
     with open_database(settings) as database:
         tally = Reconciler(database, job_ledger(settings), times.now).run_now()
+        with database.read() as tx:
+            in_all = watermark.missing_in_all(tx)
     click.echo(f"Postings checked: {tally.postings:,}. Missing matches added: {tally.missing:,}.")
+    click.echo(f"Added by all runs so far: {in_all:,}.")

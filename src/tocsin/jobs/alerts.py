@@ -10,7 +10,7 @@ from tocsin.delivery.store import channels, deliveries
 from tocsin.errors import NotFound, OverLimit
 from tocsin.jobs.query import Query
 from tocsin.jobs.recent import Recent
-from tocsin.jobs.records import Frequency, JobAlert, Match, MatchState, Shown, Status
+from tocsin.jobs.records import Frequency, JobAlert, Match, MatchState, Shown, Skip, Status
 from tocsin.jobs.store import alerts as store
 from tocsin.jobs.store import digests, matches, postings, queries
 from tocsin.storage import idempotency, owned, owners
@@ -19,6 +19,8 @@ from tocsin.storage.paging import Page, PageRequest
 from tocsin.times import Clock
 
 Fields = Mapping[str, Any]  # those of the API, already checked
+
+_POSTINGS_PER_READ = 1000
 
 
 class JobAlerts:
@@ -62,6 +64,7 @@ class JobAlerts:
                 store.update(tx, after)
             if after.query_id != before.query_id:
                 queries.owe(tx, [before.query_id], now)
+                _skip_what_no_longer_fits(tx, after)
             if after.frequency != before.frequency:
                 digests.wake(tx, owner_id, now)
             return _told_if_unheard(tx, owner_id, [after])[0]
@@ -129,6 +132,14 @@ def _edited(tx: Transaction, alert: JobAlert, fields: Fields, now: int) -> JobAl
     if after.query_id != alert.query_id:
         return replace(after, after_posting=postings.last_id(tx))
     return after
+
+
+def _skip_what_no_longer_fits(tx: Transaction, alert: JobAlert) -> None:
+    query, pending = Query.of(alert.search), matches.pending_postings(tx, alert.alert_id)
+    for first in range(0, len(pending), _POSTINGS_PER_READ):
+        some = postings.with_ids(tx, pending[first : first + _POSTINGS_PER_READ])
+        unfit = [posting_id for posting_id, posting in some.items() if not query.matches(posting)]
+        matches.skip(tx, alert.alert_id, unfit, Skip.ALERT_CHANGED)
 
 
 def _told_if_unheard(tx: Transaction, owner_id: int, alerts: list[JobAlert]) -> list[JobAlert]:

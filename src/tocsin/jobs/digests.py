@@ -79,6 +79,8 @@ def entry_for(clones: Sequence[Listing], area: Query) -> Entry:
     """With those of their places that are in `area`, each leading to its own job."""
     places: dict[str, str | None] = {}
     for listing in clones:
+        if listing.is_worldwide and len(clones) > 1:
+            places.setdefault("Anywhere", _link(listing))
         for place in filter(area.covers, listing.locations):
             places.setdefault(_name(place), _link(listing))
     first, shown = clones[0], sorted(places)[:_PLACES_PER_ENTRY]

@@ -43,10 +43,14 @@ def _not_blank(text: str) -> str:
     return text.strip()
 
 
+def _unless_blank(value: object) -> object:
+    return None if value == "" else value
+
+
 class _Moment(fields.Field[int]):
     def __init__(self, description: str) -> None:
         metadata = {"type": ["string", "number"], "description": description}
-        super().__init__(allow_none=True, metadata=metadata)
+        super().__init__(allow_none=True, metadata=metadata, pre_load=_unless_blank)
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
         try:
@@ -105,7 +109,7 @@ class JobSchema(ClosedJobSchema):
     url = _Line(MAX_URL_LENGTH)
     locations = _Locations(fields.Nested(LocationSchema), allow_none=True)
     level = _Line()
-    remote = _Remote(allow_none=True)
+    remote = _Remote(allow_none=True, pre_load=_unless_blank)
     team = _Line()
     expires_at = _Moment("It is left out of mail from then on.")
 

@@ -8,7 +8,7 @@ from typing import Any
 from tocsin.errors import Invalid
 from tocsin.files.notation import TimeColumn
 from tocsin.files.table import Row, Table, Watch, spellings
-from tocsin.jobs.events import JobSchema, read_event
+from tocsin.jobs.events import CLOSED, JobSchema, read_event
 from tocsin.jobs.query import Search
 from tocsin.jobs.records import JobEvent
 from tocsin.jobs.schemas import NewJobAlertSchema, SearchSchema
@@ -94,5 +94,7 @@ class PostingFile:
 
     def _events(self, watch: Watch | None) -> Iterator[tuple[int, Row]]:
         for line, row in self._table.rows(watch):
-            is_event = isinstance(row.get("job"), dict)
-            yield line, row if is_event else {"type": "job_created", "job": row}
+            if not isinstance(row.get("job"), dict):  # a job's own `type` may be `full-time`
+                kind = CLOSED if row.get("type") == CLOSED else "job_created"
+                row = {"type": kind, "job": row, "notify": row.get("notify")}
+            yield line, row

@@ -8,7 +8,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from tocsin.errors import Unavailable
 from tocsin.jobs.filing import PAGE_BYTES, SHELF, Probe, bit_on_map
@@ -23,7 +23,12 @@ _SHELVES_PER_CHANGE = 1000
 _LEASE_MS = 10_000
 
 Cut = TypeVar("Cut", bytes, list[Argument])
-Changes = Iterable[tuple[bytes, bytes]]  # a shelf, and what goes on it or comes off
+
+
+class Change(NamedTuple):
+    shelf: bytes
+    taken_off: bytes  # a packed id, or nothing
+    put_on: bytes  # entries
 
 
 class Busy(Unavailable):
@@ -52,13 +57,14 @@ class JobIndex:
             for probe, own in zip(probes, parts, strict=True)
         ]
 
-    def change(self, removed: Changes, added: Changes) -> None:
+    def change(self, changes: Iterable[Change]) -> None:
         """Needs no mark: if a rebuild wipes this away, it then reads the same from SQL."""
         by_shelf: defaultdict[bytes, tuple[bytearray, bytearray]]
         by_shelf = defaultdict(lambda: (bytearray(), bytearray()))
-        for side, changes in enumerate((removed, added)):
-            for shelf, packed in changes:
-                by_shelf[shelf][side].extend(packed)
+        for change in changes:
+            ids, entries = by_shelf[change.shelf]
+            ids += change.taken_off
+            entries += change.put_on
         args: list[Argument] = []
         for shelf, (ids, entries) in by_shelf.items():
             args += (shelf, bit_on_map(shelf), bytes(ids), bytes(entries))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tocsin.jobs import filing
 from tocsin.jobs.filing import Frequencies
-from tocsin.jobs.index import Busy, JobIndex
+from tocsin.jobs.index import Busy, Change, JobIndex
 from tocsin.jobs.query import Query
 from tocsin.jobs.recent import Recent
 from tocsin.jobs.store import queries as store
@@ -35,7 +35,7 @@ class Keeper:
             # that is on its way out. Dying here leaves the messages, which say only "look again".
             owed = store.owed(tx, _MESSAGES_PER_STEP)
             used, unused = store.lock(tx, {key.subject_id for key in owed})
-            self._index.change(_removals(used | unused), _additions(used, frequencies))
+            self._index.change(_changes(used, unused, frequencies))
             store.settle(tx, owed, unused)
         return len(owed) == _MESSAGES_PER_STEP
 
@@ -58,20 +58,25 @@ class Keeper:
         count = 0
         for page in store.pages(self._database, _QUERIES_PER_PAGE):
             build.renew()
-            self._index.change((), _additions(page, frequencies))
+            self._index.change(_additions(page, frequencies))
             count += len(page)
         build.open()
         return count
 
 
-def _additions(
-    queries: Mapping[int, Query], frequencies: Frequencies
-) -> Iterator[tuple[bytes, bytes]]:
+def _additions(queries: Mapping[int, Query], frequencies: Frequencies) -> Iterator[Change]:
     for query_id, query in queries.items():
-        yield from filing.entries(query_id, query, frequencies)
+        for shelf, entries in filing.entries(query_id, query, frequencies):
+            yield Change(shelf, b"", entries)
 
 
-def _removals(queries: Mapping[int, Query]) -> Iterator[tuple[bytes, bytes]]:
-    for query_id, query in queries.items():
+def _changes(
+    used: Mapping[int, Query], unused: Mapping[int, Query], frequencies: Frequencies
+) -> Iterator[Change]:
+    # One that is in use never leaves a shelf, even for a better one: a matcher may be between them.
+    for query_id, query in used.items():
+        for shelf, entries in filing.entries(query_id, query, frequencies):
+            yield Change(shelf, filing.packed_id(query_id), entries)
+    for query_id, query in unused.items():
         for shelf in filing.possible_shelves(query):
-            yield shelf, filing.packed_id(query_id)
+            yield Change(shelf, filing.packed_id(query_id), b"")

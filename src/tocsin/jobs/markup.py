@@ -1,5 +1,6 @@
 """The text of a description that may be HTML."""
 
+import re
 from typing import Any
 
 from lxml import etree
@@ -8,6 +9,8 @@ from lxml.html import defs
 # Any other tag separates words.
 _INLINE = defs.font_style_tags | defs.phrase_tags | {"a", "font", "span", "mark", "wbr", "bdi"}
 _UNSHOWN = {"script", "style", "template"}
+# In plain text such as `x<y`, a parser would take all the rest for a tag.
+_OPENS_NO_TAG = re.compile(r"<(?!!--|[^<>]*>)")
 
 
 class _Reader:
@@ -40,4 +43,5 @@ class _Reader:
 def plain_text(description: str) -> str:
     reader: Any = _Reader()  # lxml asks only for the events that a target has methods for
     parser = etree.HTMLParser(target=reader, encoding="utf-8", huge_tree=True)
-    return str(etree.fromstring(b"<body>" + description.encode(errors="replace"), parser))
+    html = f"<body>{_OPENS_NO_TAG.sub('&lt;', description)}"
+    return str(etree.fromstring(html.encode(errors="replace"), parser))

@@ -33,7 +33,6 @@ class Matcher:
     def take(self, events: Sequence[JobEvent]) -> list[bool]:
         """Records their matches. Returns whether each counted: one that is out of date doesn't."""
         arrived_at = self._clock()
-        self._keeper.catch_up()
         return [
             counted
             for first in range(0, len(events), EVENTS_PER_STEP)
@@ -41,6 +40,7 @@ class Matcher:
         ]
 
     def _take(self, events: Sequence[JobEvent], arrived_at: int) -> list[bool]:
+        self._keeper.catch_up()
         # A version class, its text and its matches commit together. Otherwise the retry after a
         # crash would see no change, and match nothing.
         with self._database.write() as tx:

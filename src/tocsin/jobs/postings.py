@@ -11,6 +11,9 @@ from tocsin.jobs.text import label, stems
 # Those with one value to a job. `remote`, `country` and `city` have rules of their own.
 FACETS = ("company", "team", "level")
 
+# Over twice what the longest description gives, unless NFKC makes whole phrases of its letters.
+_LONGEST_TEXT = 500_000
+
 
 class Place(msgspec.Struct, frozen=True):
     country: str | None = None  # its ISO 3166 code, if it has one
@@ -48,13 +51,13 @@ class Posting(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, listing: Listing, description: str) -> Self:
         title = stems(listing.title)
-        return cls(listing, title, f"{title}|{stems(plain_text(description))}")
+        return cls(listing, title, f"{title}|{stems(plain_text(description))}"[:_LONGEST_TEXT])
 
 
 def clone_key(listing: Listing, description: str) -> str | None:
-    """The same for one vacancy that is posted once for each city. A title alone tells nothing."""
-    company, text = label(listing.company or ""), " ".join(description.split())
-    if not company and not text:
+    """The same for one vacancy that is posted once for each city. With no text, nobody can tell."""
+    if not (text := description.split()):
         return None
-    whole = f"{company}\n{label(listing.title)}\n{text}"
+    labels = (label(each or "") for each in (listing.company, listing.title, listing.level))
+    whole = "\n".join([*labels, *text])
     return blake2b(whole.encode(errors="replace"), digest_size=12).hexdigest()

@@ -47,11 +47,14 @@ class Recent:
             if not hits:
                 return Preview([], 0, len(sample), 0)
             first_id, first_at = store.first_since(tx, now - SAMPLED_FOR)
+            imported = store.count_imported(tx, hits)
             items = store.open_jobs(tx, hits, now, _SHOWN)
         # A busy week has more postings than the sample. Their ids tell how many.
         unsampled = max(min(sample) - first_id, 0)
         days = max((now - first_at) / DAY, 1)
-        per_day = len(hits) / len(sample) * (len(sample) + unsampled) / days
+        # A first import is no one day's postings, so it is spread over the whole week.
+        rate = (len(hits) - imported) / days + imported / (SAMPLED_FOR / DAY)
+        per_day = rate * (len(sample) + unsampled) / len(sample)
         return Preview(items, len(hits), len(sample), round(per_day, 1))
 
     def frequencies(self) -> filing.Frequencies:

@@ -9,6 +9,9 @@ from tocsin.jobs.postings import Listing, Posting
 from tocsin.jobs.query import Search, in_words
 from tocsin.times import DAY, EARLIEST
 
+# A visitor's user id is this and their address. No token may have such a subject.
+SUBSCRIBER = "subscriber:"
+
 MATCHES_KEPT_FOR = 30 * DAY
 
 
@@ -27,7 +30,6 @@ class Job:
 
     job_id: str
     version_class: int = 0
-    notified_class: int = 0  # the latest that was matched
     is_closed: bool = True
     updated_at: int = EARLIEST
     expires_at: int | None = None
@@ -104,7 +106,8 @@ class MatchState(StrEnum):
 class Skip(StrEnum):
     JOB_CLOSED = "job_closed"
     JOB_EXPIRED = "job_expired"
-    JOB_CHANGED = "job_changed"  # its new version class was matched afresh
+    JOB_CHANGED = "job_changed"  # it has a new version class
+    ALERT_CHANGED = "alert_changed"
     ALERT_STOPPED = "alert_stopped"
     NO_ACTIVE_CHANNEL = "no_active_channel"
 

@@ -12,7 +12,7 @@ from tocsin.forms import Choice, Form, Name, Text, Time, about, refuse
 from tocsin.jobs import keywords
 from tocsin.jobs.countries import country_code
 from tocsin.jobs.query import Query
-from tocsin.jobs.records import Frequency, MatchState, Status
+from tocsin.jobs.records import SUBSCRIBER, Frequency, MatchState, Status
 from tocsin.jobs.text import label
 from tocsin.text import MAX_NAME_LENGTH
 
@@ -107,7 +107,7 @@ class EmailAddress(Name):
 
 
 class SubscriptionSchema(NewJobAlertSchema):
-    email = EmailAddress(required=True)
+    email = EmailAddress(MAX_NAME_LENGTH - len(SUBSCRIBER), required=True)
     timezone = Zone(allow_none=True, **about("It takes effect when the link is used."))
 
 

@@ -11,15 +11,12 @@ from tocsin.delivery.store import channels, preferences
 from tocsin.errors import NotFound, OverLimit
 from tocsin.jobs.alerts import Fields, JobAlerts, draft, started
 from tocsin.jobs.query import Query
-from tocsin.jobs.records import Frequency, JobAlert, Status
+from tocsin.jobs.records import SUBSCRIBER, Frequency, JobAlert, Status
 from tocsin.jobs.store import alerts as store
 from tocsin.jobs.store import queries
 from tocsin.storage import owners
 from tocsin.storage.database import Database, Transaction
 from tocsin.times import Clock, format_time
-
-# A visitor's user id is this and their address. No token may have such a subject.
-SUBSCRIBER = "subscriber:"
 
 _GOOD_FOR = limits.GOOD_FOR[Kind.EMAIL]
 _FORGOTTEN_AT_ONCE = 50

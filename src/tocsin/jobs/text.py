@@ -20,7 +20,10 @@ _WORD = regex.compile(
     """,
     regex.VERSION1 | regex.VERBOSE,
 )
-_UNSEEN = regex.compile(r"\p{Default_Ignorable_Code_Point}+|(?<=\p{Latin})\p{Mn}+")
+_UNSEEN = regex.compile(r"\p{Default_Ignorable_Code_Point}+")
+_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{Mn}+")
+# Normalising takes the square of the length of a run of marks. No writing has one this long.
+_MARK_RUN = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
 _TRADE_MARK = regex.compile("[™℠]")  # NFKC would make letters of them, in the word before
 # What Unicode doesn't take apart.
 _PLAINER = str.maketrans(
@@ -76,8 +79,9 @@ def fold(text: str) -> str:
     text = text.casefold()
     if text.isascii():
         return text
-    text = normalize("NFKD", normalize("NFKC", _TRADE_MARK.sub(" ", text)).casefold())
-    return normalize("NFC", _UNSEEN.sub("", text).translate(_PLAINER))
+    text = _MARK_RUN.sub(r"\1", _UNSEEN.sub("", _TRADE_MARK.sub(" ", text)))
+    text = normalize("NFKD", normalize("NFKC", text).casefold())
+    return normalize("NFC", _ACCENTS.sub("", text).translate(_PLAINER))
 
 
 @lru_cache(2**14)

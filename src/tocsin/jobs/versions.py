@@ -18,11 +18,9 @@ def after(job: Job, event: JobEvent, now: int) -> Job | None:
     is_news = (
         job.is_closed or job.listing is None or job.listing.essence() != event.listing.essence()
     )
-    version_class = job.version_class + is_news
     return Job(
         job.job_id,
-        version_class,
-        notified_class=version_class if is_news and event.notify else job.notified_class,
+        job.version_class + is_news,
         is_closed=False,
         updated_at=updated_at,
         expires_at=event.expires_at,

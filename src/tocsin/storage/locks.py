@@ -12,6 +12,12 @@ def hold(tx: Transaction, name: str) -> None:
         tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_number(name))))
 
 
+def share(tx: Transaction, name: str) -> None:
+    """With any number of others, and with nobody who holds it."""
+    if tx.dialect.name != "sqlite":
+        tx.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(_number(name))))
+
+
 def hold_if_free(tx: Transaction, name: str) -> bool:
     if tx.dialect.name == "sqlite":
         return True

@@ -250,7 +250,6 @@ jobs = sa.Table(
     metadata,
     _key("job_id", sa.Text),
     _required("version_class", sa.Integer),
-    _required("notified_class", sa.Integer),
     _required("is_closed", sa.Boolean),
     _required("updated_at", sa.BigInteger),
     sa.Column("expires_at", sa.BigInteger),

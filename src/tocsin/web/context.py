@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 from flask import current_app, g, request
 
 from tocsin.errors import Forbidden, Invalid, Unauthenticated
-from tocsin.jobs.subscriptions import SUBSCRIBER
+from tocsin.jobs.records import SUBSCRIBER
 from tocsin.text import NOT_A_NAME, is_name
 from tocsin.web.tokens import Scope
 from tocsin.wiring import Services

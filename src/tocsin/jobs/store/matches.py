@@ -3,23 +3,25 @@
 One is unique on its alert and its posting, which is a job and a version class.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
-from tocsin.jobs.records import Frequency, Match, MatchState, Shown, Status
+from tocsin.jobs.records import Frequency, Match, MatchState, Shown, Skip, Status
 from tocsin.jobs.store.jobs import IS_OPEN, listing_from
 from tocsin.jobs.store.postings import WITH_JOBS
-from tocsin.storage import bulk, given, paging
+from tocsin.storage import bulk, given, locks, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.owned import owner_of
 from tocsin.storage.schema import job_alerts, jobs, matches, owners, postings
 
+_EXPANDING = "job matches"
+
 IN_FULL = matches.join(WITH_JOBS, postings.c.posting_id == matches.c.posting_id)
-IS_SUPERSEDED = postings.c.version_class < jobs.c.notified_class
+IS_SUPERSEDED = postings.c.version_class < jobs.c.version_class
 
 _ALL = sa.select(matches, *postings.c["job_id", "version_class"], jobs.c.listing).select_from(
     IN_FULL
@@ -71,8 +73,26 @@ def expand(
 ) -> list[MatchKey]:
     """`hits` are a query's id, a posting's, and why. `soon` is when immediate mail would go."""
     rows = [(*ids, msgspec.json.encode(why).decode()) for *ids, why in hits]
+    locks.share(tx, _EXPANDING)
     made = tx.execute(_expansion(tx.dialect.name), {"rows": rows, "now": now, "soon": soon})
     return [MatchKey(*key) for key in made.all()]
+
+
+def hold_off_new(tx: Transaction) -> None:
+    """Waits for the matches that are being made, and keeps more from being made until the end."""
+    locks.hold(tx, _EXPANDING)
+
+
+def pending_postings(tx: Transaction, alert_id: int) -> Sequence[int]:
+    pending = sa.select(matches.c.posting_id).where(_is_of(alert_id), matches.c.due_at.is_not(None))
+    return tx.scalars(pending).all()
+
+
+def skip(tx: Transaction, alert_id: int, posting_ids: Iterable[int], reason: Skip) -> None:
+    columns = [*matches.primary_key, *matches.c["due_at", "skipped_because"]]
+    bulk.update(
+        tx, columns, ((owner_of(alert_id), alert_id, each, None, reason) for each in posting_ids)
+    )
 
 
 _OF_OPEN_JOBS = (
@@ -91,12 +111,12 @@ def of_open_jobs(
         yield row.owner_id, row.user_id, _from_row(row)
 
 
-def _of_alert(alert_id: int) -> sa.Select[*tuple[Any, ...]]:
-    return _ALL.where(matches.c.owner_id == owner_of(alert_id), matches.c.alert_id == alert_id)
+def _is_of(alert_id: int) -> sa.ColumnElement[bool]:
+    return (matches.c.owner_id == owner_of(alert_id)) & (matches.c.alert_id == alert_id)
 
 
 def search(tx: Transaction, alert_id: int, page: paging.PageRequest) -> paging.Page[Match]:
-    return paging.fetch(tx, _of_alert(alert_id), [matches.c.posting_id], page, _from_row)
+    return paging.fetch(tx, _ALL.where(_is_of(alert_id)), [matches.c.posting_id], page, _from_row)
 
 
 def open_jobs(
@@ -105,7 +125,7 @@ def open_jobs(
     def shown(row: sa.Row[*tuple[Any, ...]]) -> Shown:
         return Shown(row.job_id, listing_from(row.listing), row.matched_at)
 
-    query = _of_alert(alert_id).where(IS_OPEN, ~IS_SUPERSEDED).params(now=now)
+    query = _ALL.where(_is_of(alert_id), IS_OPEN, ~IS_SUPERSEDED).params(now=now)
     return paging.fetch(tx, query, [matches.c.posting_id], page, shown)
 
 

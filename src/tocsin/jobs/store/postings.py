@@ -64,6 +64,14 @@ def with_ids(tx: Transaction, posting_ids: Collection[int]) -> dict[int, Posting
     return {posting_id: _contents.decode(content) for posting_id, content in rows}
 
 
+def count_imported(tx: Transaction, posting_ids: Collection[int]) -> int:
+    """How many of them came with `notify: false`."""
+    query = sa.select(sa.func.count()).where(
+        given.among(postings.c.posting_id), ~postings.c.notifies
+    )
+    return tx.execute(query, {"rows": zip(posting_ids)}).scalar_one()
+
+
 def open_jobs(tx: Transaction, posting_ids: Collection[int], now: int, limit: int) -> list[Shown]:
     """Of those postings that are still their job's latest. Newest first."""
     query = (

@@ -12,6 +12,10 @@ def read(tx: Transaction) -> int:
     return int(tx.execute(sa.select(reconciliation.c.watermark)).scalar_one())
 
 
+def missing_in_all(tx: Transaction) -> int:
+    return int(tx.execute(sa.select(reconciliation.c.missing)).scalar_one())
+
+
 def claim(tx: Transaction, now: int, until: int) -> bool:
     """Whether a run was due. It is then put off, which is the caller's lease."""
     due = _UPDATE.where(reconciliation.c.due_at <= now)

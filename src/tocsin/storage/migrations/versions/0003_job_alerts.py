@@ -34,7 +34,7 @@ def _index_where_given(name: str, table: str, column: str) -> None:
 
 def upgrade() -> None:
     job = {"job_id": sa.Text, "version_class": sa.Integer}
-    state = {"notified_class": sa.Integer, "is_closed": sa.Boolean, "updated_at": Big}
+    state = {"is_closed": sa.Boolean, "updated_at": Big}
     columns = _columns(job | state, expires_at=Big, clone_key=sa.Text, listing=sa.Text)
     _create("jobs", ["job_id"], *columns)
 
