@@ -2,7 +2,7 @@
 --
 -- Keys:  mark, shelves
 -- Args:  the generation whose map was read; the shelves' names, packed, and few enough for `unpack`
--- Reply: ok, all their entries | not_built
+-- Reply: ok, the entries of each or nil | not_built
 -- Twice: it writes nothing.
 --@include call mark
 
@@ -17,10 +17,4 @@ for number = 1, #packed / NAME_BYTES do
   names[number] = sub(packed, (number - 1) * NAME_BYTES + 1, number * NAME_BYTES)
 end
 
-local stocks, found = redis.call('HMGET', keys.shelves, unpack(names)), {}
-for number = 1, #names do
-  if stocks[number] then
-    found[#found + 1] = stocks[number]
-  end
-end
-return { 'ok', table.concat(found) }
+return { 'ok', redis.call('HMGET', keys.shelves, unpack(names)) }

@@ -10,10 +10,9 @@ Everything here may give a false candidate, and must never lose a true one.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
 from itertools import chain, pairwise, starmap
 from struct import Struct
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -31,7 +30,9 @@ _ENTRY = Struct(f"<Q{_HINTS}H")
 _ENTRIES = np.dtype([("query_id", "<u8"), ("hints", "<u2", _HINTS)])
 _NO_HINT = 0
 _HALF = 0xFFFF  # of a hash
-_PAGES, PAGE_BYTES = 256, 2**16 // 8
+_PAGES, _PAGE_BYTES = 256, 2**13
+_ANYWHERE_BYTES = 2**17  # far more is filed there than in any one place
+_IN_BYTE = np.array([0x80 >> bit for bit in range(8)], np.uint8)  # as Redis counts them
 _MOST_WAYS = 3
 _MOST_PLACES = 10  # a query with more is filed under none, which bounds its entries
 
@@ -40,6 +41,17 @@ _ANYWHERE, _ANY_COUNTRY, _ANYTHING = "anywhere", "any country", "*"
 Hashes = TypeVar("Hashes", int, NDArray[Any])
 Frequencies = Mapping[str, int]  # of features, in some postings
 Need = list[str]  # features, one of which a posting must have
+
+
+class Page(NamedTuple):
+    """Some bytes of the map. Several places share them."""
+
+    start: int
+    size: int
+
+    def bit(self, place: int, anchor: Hashes) -> Hashes:
+        mixed: Hashes = (anchor ^ (place >> 16)) & (self.size * 8 - 1)
+        return mixed
 
 
 def features(posting: Posting) -> set[str]:
@@ -73,7 +85,8 @@ def packed_id(query_id: int) -> bytes:
 
 def bit_on_map(shelf: bytes) -> int:
     place, anchor = map(int, SHELF.unpack(shelf))
-    return place % _PAGES * PAGE_BYTES * 8 + _bit(place, anchor)
+    page = _page_of(place)
+    return page.start * 8 + page.bit(place, anchor)
 
 
 class Probe:
@@ -84,18 +97,18 @@ class Probe:
         others = np.fromiter(map(_hash, _features_beside_text(posting)), np.uint32)
         self._features = np.concatenate([words, others, _pair(words[:-1], words[1:])])
 
-        self._anchors = self._features[: len(words) + len(others)]
-        self._places = [_hash(place) for place in _places_offered(posting.listing)]
-        self.pages = {place % _PAGES for place in self._places}
+        self._anchors = self._features[: len(words) + len(others)].astype(np.int64)
+        places = map(_hash, _places_offered(posting.listing))
+        self.pages = {place: _page_of(place) for place in places}
 
-    def shelves(self, pages: Mapping[int, bytes]) -> bytes:
-        """The names, end to end, of those of its shelves that are on the map."""
-        names: list[bytes] = []
-        for place in self._places:
-            page, bits = np.frombuffer(pages[place % _PAGES], np.uint8), _bit(place, self._anchors)
-            is_on = (page.take(bits >> 3) << (bits & 7)) & 0x80  # Redis counts from the high bit
-            names += map(partial(SHELF.pack, place), set(self._anchors.compress(is_on).tolist()))
-        return b"".join(names)
+    def shelves(self, read: Mapping[Page, bytes]) -> set[int]:
+        """Those of its shelves that are on the map. Each name is read as a little-endian number."""
+        names: set[int] = set()
+        for place, page in self.pages.items():
+            bits = page.bit(place, self._anchors)
+            is_on = np.frombuffer(read[page], np.uint8).take(bits >> 3) & _IN_BYTE.take(bits & 7)
+            names.update((self._anchors.compress(is_on) << 32 | place).tolist())
+        return names
 
     def candidates(self, stock: bytes) -> list[int]:
         """Of the entries on its shelves, the ids of those whose hints it has."""
@@ -184,10 +197,10 @@ def _hash(text: str) -> int:
     return crc32(text.encode())
 
 
-def _bit(place: int, anchor: Hashes) -> Hashes:
-    """In its page, which other places share."""
-    mixed: Hashes = (anchor ^ (place >> 16)) & _HALF
-    return mixed
+def _page_of(place: int) -> Page:
+    if place == _hash(_ANYWHERE):
+        return Page(0, _ANYWHERE_BYTES)
+    return Page(_ANYWHERE_BYTES + place % _PAGES * _PAGE_BYTES, _PAGE_BYTES)
 
 
 def _pair(first: Hashes, second: Hashes) -> Hashes:

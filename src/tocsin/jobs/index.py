@@ -7,18 +7,20 @@ scripts. The layout's version is in every key, and covers the text analysis too.
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from tocsin.errors import Unavailable
-from tocsin.jobs.filing import PAGE_BYTES, SHELF, Probe, bit_on_map
+from tocsin.jobs.filing import SHELF, Page, Probe, bit_on_map
 from tocsin.storage.redis import Argument, Redis
 
 VERSION = 1
 _MARK, _LEASE, _SHELVES, _MAP = (
     f"tocsin:jobs:{VERSION}:{{jobs}}:{name}" for name in ("mark", "lease", "shelves", "map")
 )
-_SHELVES_PER_LOOKUP = 2000
+_SHELVES_PER_LOOKUP = 1000
 _SHELVES_PER_CHANGE = 1000
 _LEASE_MS = 10_000
 
@@ -45,16 +47,14 @@ class JobIndex:
 
     def candidates(self, probes: Sequence[Probe]) -> list[list[int]]:
         """For each, the ids of the queries that may match."""
-        generation, pages = self._read_map({page for probe in probes for page in probe.pages})
-        parts = [_cut(probe.shelves(pages), _SHELVES_PER_LOOKUP * SHELF.size) for probe in probes]
-        calls = [([_MARK, _SHELVES], [generation, names]) for names in chain(*parts)]
-        replies = self._redis.run_all("job_lookup", calls)
-        if [b"not_built"] in replies:
-            raise Busy
-        stocks = (stock for _, stock in replies)
+        generation, pages = self._read_map(
+            {page for probe in probes for page in probe.pages.values()}
+        )
+        wanted = [probe.shelves(pages) for probe in probes]
+        stocked = self._read_shelves(generation, list(set().union(*wanted)))
         return [
-            probe.candidates(b"".join(islice(stocks, len(own))))
-            for probe, own in zip(probes, parts, strict=True)
+            probe.candidates(b"".join(filter(None, map(stocked.get, shelves))))
+            for probe, shelves in zip(probes, wanted, strict=True)
         ]
 
     def change(self, changes: Iterable[Change]) -> None:
@@ -74,12 +74,21 @@ class JobIndex:
     def build(self) -> "Build":
         return Build(self._redis)
 
-    def _read_map(self, numbers: Collection[int]) -> tuple[bytes, dict[int, bytes]]:
-        status, *reply = self._redis.run("job_map", [_MARK, _MAP], [PAGE_BYTES, *numbers])
+    def _read_map(self, pages: Collection[Page]) -> tuple[bytes, dict[Page, bytes]]:
+        status, *reply = self._redis.run("job_map", [_MARK, _MAP], list(chain(*pages)))
         if status != b"ok":
             raise Busy
-        pages = (page.ljust(PAGE_BYTES, b"\0") for page in reply[1:])
-        return reply[0], dict(zip(numbers, pages, strict=True))
+        read = zip(pages, reply[1:], strict=True)
+        return reply[0], {page: bits.ljust(page.size, b"\0") for page, bits in read}
+
+    def _read_shelves(self, generation: bytes, shelves: list[int]) -> dict[int, bytes | None]:
+        names = _cut(np.array(shelves, "<i8").tobytes(), _SHELVES_PER_LOOKUP * SHELF.size)
+        replies = self._redis.run_all(
+            "job_lookup", [([_MARK, _SHELVES], [generation, n]) for n in names]
+        )
+        if [b"not_built"] in replies:
+            raise Busy
+        return dict(zip(shelves, chain(*(stocks for _, stocks in replies)), strict=True))
 
 
 def _cut(whole: Cut, size: int) -> list[Cut]:

@@ -1,6 +1,7 @@
 """Takes job events. `_take` has the whole order of a posting's steps."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from tocsin.jobs import versions
 from tocsin.jobs.filing import Probe
@@ -56,7 +57,7 @@ class Matcher:
         if not posted:
             return []
         candidates = self._index.candidates([Probe(each.posting) for each in posted])
-        queries = query_store.with_ids(tx, {each for found in candidates for each in found})
+        queries = query_store.with_ids(tx, sorted(set(chain(*candidates))))
         return [
             Hit(query_id, query, each)
             for each, found in zip(posted, candidates, strict=True)

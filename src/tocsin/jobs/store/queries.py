@@ -4,7 +4,7 @@ A message says only that the index must be brought into line with that query's r
 """
 
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
 
 import msgspec
@@ -19,6 +19,7 @@ _TOPIC = "query"
 
 _ALL = sa.select(queries.c.query_id, queries.c.content)
 _WITH_IDS = _ALL.where(given.among(queries.c.query_id))
+_IN_ARRAY = _ALL.where(sa.text("query_id = ANY(CAST(:ids AS bigint[]))"))
 _USED = sa.select(queries.c.query_id).where(
     given.among(queries.c.query_id), sa.exists().where(job_alerts.c.query_id == queries.c.query_id)
 )
@@ -48,7 +49,10 @@ def take_up(tx: Transaction, query: Query, now: int) -> int:
 
 
 def with_ids(tx: Transaction, query_ids: Collection[int]) -> dict[int, Query]:
-    return _read(tx, _WITH_IDS, query_ids)
+    """This runs for every posting, and PostgreSQL is quicker with an array than with JSON."""
+    if tx.dialect.name == "sqlite":
+        return _read(tx, _WITH_IDS, query_ids)
+    return _decoded(tx.execute(_IN_ARRAY, {"ids": f"{{{','.join(map(str, query_ids))}}}"}).all())
 
 
 def pages(database: Database, size: int) -> Iterator[dict[int, Query]]:
@@ -87,5 +91,8 @@ def settle(tx: Transaction, messages: Collection[outbox.Key], unused: Collection
 
 
 def _read(tx: Transaction, rows: sa.Select[int, str], ids: Collection[int]) -> dict[int, Query]:
-    found = tx.execute(rows, {"rows": zip(ids)}).all()
-    return {query_id: _contents.decode(content) for query_id, content in found}
+    return _decoded(tx.execute(rows, {"rows": zip(ids)}).all())
+
+
+def _decoded(rows: Iterable[sa.Row[int, str]]) -> dict[int, Query]:
+    return {query_id: _contents.decode(content) for query_id, content in rows}
