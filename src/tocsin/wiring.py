@@ -150,7 +150,7 @@ def _job_services(
     settings: Settings, database: Database, redis: Redis, clock: times.Clock
 ) -> JobServices:
     index, recent = JobIndex(redis), Recent(database, clock)
-    keeper = Keeper(database, index, recent)
+    keeper, ledger = Keeper(database, index, recent), job_ledger(settings)
     alerts = JobAlerts(database, recent, clock, settings.job_alert_cap)
     schedule = Schedule(settings.immediate_delay_sec * times.SECOND, settings.job_mails_per_day)
     return JobServices(
@@ -158,10 +158,10 @@ def _job_services(
         alerts=alerts,
         subscriptions=Subscriptions(database, alerts, clock),
         recent=recent,
-        matcher=Matcher(database, index, keeper, job_ledger(settings), clock),
+        matcher=Matcher(database, index, keeper, ledger, clock),
         keeper=keeper,
         scheduler=Scheduler(database, schedule, clock),
-        reconciler=Reconciler(database, job_ledger(settings), clock),
+        reconciler=Reconciler(database, ledger, clock),
     )
 
 

@@ -93,11 +93,10 @@ class JobAlerts:
             fates = deliveries.fates_of_digests(tx, owned.owner_of(alert_id), numbers)
         return replace(found, items=[_with_fate(match, fates) for match in found.items])
 
-    def open_jobs(self, user_id: str, alert_id: int, page: PageRequest) -> Page[Shown]:
-        """Those that the alert has matched."""
-        self.get(user_id, alert_id)
+    def open_jobs(self, alert: JobAlert, page: PageRequest) -> Page[Shown]:
+        """Those that it has matched."""
         with self._database.read() as tx:
-            return matches.open_jobs(tx, alert_id, self._clock(), page)
+            return matches.open_jobs(tx, alert.alert_id, self._clock(), page)
 
 
 def draft(alert_id: int, query_id: int, fields: Fields, frequency: Frequency, now: int) -> JobAlert:

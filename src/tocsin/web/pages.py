@@ -88,10 +88,9 @@ def manage(token: str) -> str:
 @blueprint.get("/matches/<token>")
 def matches(token: str) -> str:
     link, alerts = services().links.read(Purpose.MATCHES, token), services().jobs.alerts
-    user_id, alert_id = services().consent.holder(link).user_id, link.alert_id or 0
-    page = alerts.open_jobs(user_id, alert_id, _wanted_page(_JOBS_PER_PAGE))
-    alert = alerts.get(user_id, alert_id)
-    jobs = [entry_for([job.listing], area_of(alert.search)) for job in page.items]
+    alert = alerts.get(services().consent.holder(link).user_id, link.alert_id or 0)
+    page, area = alerts.open_jobs(alert, _wanted_page(_JOBS_PER_PAGE)), area_of(alert.search)
+    jobs = [entry_for([job.listing], area) for job in page.items]
     return render_template("matches.html", alert=alert, jobs=jobs, next_cursor=page.next_cursor)
 
 
