@@ -1,0 +1,106 @@
+resource "random_password" "database" {
+  length  = 48
+  special = false
+}
+
+resource "aws_db_subnet_group" "this" {
+  name       = local.prefix
+  subnet_ids = aws_subnet.stores[*].id
+}
+
+resource "aws_db_instance" "this" {
+  identifier        = local.prefix
+  engine            = "postgres"
+  engine_version    = "15"
+  instance_class    = var.database.instance
+  multi_az          = !var.trial
+  apply_immediately = true
+
+  db_name  = "tocsin"
+  username = "tocsin"
+  password = random_password.database.result
+
+  storage_type          = "gp3"
+  storage_encrypted     = true
+  allocated_storage     = var.database.storage_gb
+  max_allocated_storage = 4 * var.database.storage_gb
+
+  db_subnet_group_name   = aws_db_subnet_group.this.name
+  vpc_security_group_ids = [aws_security_group.this["database"].id]
+  publicly_accessible    = false
+
+  backup_retention_period   = var.trial ? 1 : 14
+  copy_tags_to_snapshot     = true
+  deletion_protection       = !var.trial
+  skip_final_snapshot       = var.trial
+  final_snapshot_identifier = "${local.prefix}-final"
+}
+
+# Each instance of a function keeps a connection, and there may be thousands. The proxy shares a few.
+resource "aws_db_proxy" "this" {
+  name                   = local.prefix
+  engine_family          = "POSTGRESQL"
+  require_tls            = true
+  role_arn               = aws_iam_role.proxy.arn
+  vpc_subnet_ids         = aws_subnet.stores[*].id
+  vpc_security_group_ids = [aws_security_group.this["proxy"].id]
+
+  auth {
+    auth_scheme               = "SECRETS"
+    client_password_auth_type = "POSTGRES_SCRAM_SHA_256"
+    iam_auth                  = "DISABLED"
+    secret_arn                = aws_secretsmanager_secret.database.arn
+  }
+
+  depends_on = [aws_iam_role_policy.proxy, aws_secretsmanager_secret_version.database]
+}
+
+resource "aws_db_proxy_default_target_group" "this" {
+  db_proxy_name = aws_db_proxy.this.name
+
+  connection_pool_config {
+    max_connections_percent   = 90
+    connection_borrow_timeout = 10 # so that a request fails before the gateway gives up on it
+  }
+}
+
+resource "aws_db_proxy_target" "this" {
+  db_proxy_name          = aws_db_proxy.this.name
+  target_group_name      = aws_db_proxy_default_target_group.this.name
+  db_instance_identifier = aws_db_instance.this.identifier
+}
+
+resource "aws_secretsmanager_secret" "database" {
+  name_prefix = "${local.prefix}-database-"
+  description = "What RDS Proxy logs in with"
+}
+
+resource "aws_secretsmanager_secret_version" "database" {
+  secret_id = aws_secretsmanager_secret.database.id
+  secret_string = jsonencode({
+    username = aws_db_instance.this.username
+    password = random_password.database.result
+  })
+}
+
+resource "aws_iam_role" "proxy" {
+  name = "${local.prefix}-proxy"
+
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "rds.amazonaws.com" } }]
+  })
+}
+
+resource "aws_iam_role_policy" "proxy" {
+  role = aws_iam_role.proxy.name
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect   = "Allow"
+      Action   = ["secretsmanager:GetSecretValue"]
+      Resource = aws_secretsmanager_secret.database.arn
+    }]
+  })
+}

@@ -1,0 +1,51 @@
+# Who may connect to what. Every function and worker is a client, and the senders are in both groups.
+
+locals {
+  paths = {
+    client-to-index   = { from = "client", to = "index", port = 6379 }
+    client-to-proxy   = { from = "client", to = "proxy", port = 5432 }
+    proxy-to-database = { from = "proxy", to = "database", port = 5432 }
+    sender-to-queue   = { from = "sender", to = "queue", port = 6379 }
+  }
+  ways_out = {
+    client = { first_port = 443, last_port = 443, why = "AWS and the keys of the token issuer" }
+    sender = { first_port = 1, last_port = 65535, why = "Webhooks" }
+  }
+}
+
+resource "aws_security_group" "this" {
+  for_each    = toset(["client", "sender", "index", "queue", "proxy", "database"])
+  name        = "${local.prefix}-${each.key}"
+  description = "Tocsin: ${each.key}"
+  vpc_id      = aws_vpc.this.id
+}
+
+resource "aws_vpc_security_group_ingress_rule" "path" {
+  for_each                     = local.paths
+  description                  = each.key
+  security_group_id            = aws_security_group.this[each.value.to].id
+  referenced_security_group_id = aws_security_group.this[each.value.from].id
+  ip_protocol                  = "tcp"
+  from_port                    = each.value.port
+  to_port                      = each.value.port
+}
+
+resource "aws_vpc_security_group_egress_rule" "path" {
+  for_each                     = local.paths
+  description                  = each.key
+  security_group_id            = aws_security_group.this[each.value.from].id
+  referenced_security_group_id = aws_security_group.this[each.value.to].id
+  ip_protocol                  = "tcp"
+  from_port                    = each.value.port
+  to_port                      = each.value.port
+}
+
+resource "aws_vpc_security_group_egress_rule" "out" {
+  for_each          = local.ways_out
+  description       = each.value.why
+  security_group_id = aws_security_group.this[each.key].id
+  cidr_ipv4         = "0.0.0.0/0"
+  ip_protocol       = "tcp"
+  from_port         = each.value.first_port
+  to_port           = each.value.last_port
+}

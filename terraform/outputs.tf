@@ -1,0 +1,51 @@
+output "url" {
+  description = "Where the API is."
+  value       = local.public_url
+}
+
+output "dns_records" {
+  description = "The CNAME records to add: DKIM's for the mail domain, and the API's if it has a domain."
+  value = merge(
+    {
+      for token in flatten(aws_sesv2_email_identity.this.dkim_signing_attributes[*].tokens) :
+      "${token}._domainkey.${var.mail.domain}" => "${token}.dkim.amazonses.com"
+    },
+    {
+      for domain in aws_apigatewayv2_domain_name.this :
+      domain.domain_name => domain.domain_name_configuration[0].target_domain_name
+    },
+  )
+}
+
+output "streams" {
+  description = "For ticks and for jobs: the stream, and the IAM policy to attach to its producer."
+  value = {
+    for feed, stream in aws_kinesis_stream.this :
+    feed => { name = stream.name, producer_policy = aws_iam_policy.producer[feed].arn }
+  }
+}
+
+output "alarms_topic" {
+  description = "The SNS topic of the alarms, for a pager to subscribe to."
+  value       = aws_sns_topic.alarms.arn
+}
+
+output "events_topic" {
+  description = "The SNS topic that gets every fire and match, if there is one."
+  value       = one(aws_sns_topic.events[*].arn)
+}
+
+output "outgoing_addresses" {
+  description = "Where webhooks come from, for receivers that keep a list."
+  value       = aws_eip.nat[*].public_ip
+}
+
+output "task_network" {
+  description = "The --network-configuration of `aws ecs run-task`, for running a command beside the stores."
+  value = jsonencode({
+    awsvpcConfiguration = {
+      subnets        = aws_subnet.compute[*].id
+      securityGroups = [for group in local.services.sender.groups : aws_security_group.this[group].id]
+    }
+  })
+}

@@ -1,0 +1,67 @@
+# Every function and worker reads this one secret, so none can disagree on what is owed to whom.
+
+locals {
+  index = aws_elasticache_replication_group.this["index"]
+  queue = aws_elasticache_replication_group.this["queue"]
+  keys  = [for label in var.secret_keys : random_password.secret_key[label].result]
+
+  settings = {
+    TOCSIN_DEPLOYMENT = var.name
+    TOCSIN_LOG_FORMAT = "json"
+    TOCSIN_PARTITIONS = tostring(var.partitions)
+
+    TOCSIN_DATABASE_URL = format(
+      "postgresql://%s:%s@%s/%s?sslmode=require",
+      aws_db_instance.this.username, random_password.database.result,
+      aws_db_proxy.this.endpoint, aws_db_instance.this.db_name,
+    )
+    TOCSIN_REDIS_URL   = "rediss+cluster://:${local.index.auth_token}@${local.index.configuration_endpoint_address}:6379"
+    TOCSIN_QUEUE_URL   = "rediss://:${local.queue.auth_token}@${local.queue.primary_endpoint_address}:6379"
+    TOCSIN_TICK_STREAM = aws_kinesis_stream.this["ticks"].name
+    TOCSIN_JOB_STREAM  = aws_kinesis_stream.this["jobs"].name
+
+    TOCSIN_SECRET_KEY      = local.keys[0]
+    TOCSIN_OLD_SECRET_KEYS = join(",", slice(local.keys, 1, length(local.keys)))
+    TOCSIN_OIDC_ISSUER     = var.oidc.issuer
+    TOCSIN_OIDC_AUDIENCE   = var.oidc.audience
+
+    TOCSIN_PUBLIC_URL = local.public_url
+    TOCSIN_EMAIL_URL  = "ses://${local.region}?configuration_set=${aws_sesv2_configuration_set.this.configuration_set_name}"
+    TOCSIN_EMAIL_FROM = "${var.mail.name} <${local.mail_address}>"
+    TOCSIN_SMS_URL    = var.sms ? "sns://${local.region}" : null
+    TOCSIN_APNS_ARN   = var.push.apns_arn
+    TOCSIN_FCM_ARN    = var.push.fcm_arn
+    TOCSIN_TOPIC_ARN  = one(aws_sns_topic.events[*].arn)
+  }
+
+  # Those that no resource depends on, which `var.settings` may give.
+  free_settings = [
+    "TOCSIN_ALERT_CAP",
+    "TOCSIN_EMAIL_RATE",
+    "TOCSIN_IMMEDIATE_DELAY_SEC",
+    "TOCSIN_JOB_ALERT_CAP",
+    "TOCSIN_JOB_MAILS_PER_DAY",
+    "TOCSIN_OIDC_SCOPE_PREFIX",
+    "TOCSIN_SMS_RATE",
+    "TOCSIN_WEBHOOK_ALLOW",
+  ]
+}
+
+resource "random_password" "secret_key" {
+  for_each = toset(var.secret_keys)
+  length   = 64
+  special  = false
+}
+
+resource "aws_secretsmanager_secret" "settings" {
+  name_prefix = "${local.prefix}-settings-" # a deleted secret keeps its name for 30 days
+  description = "Tocsin's settings. Terraform overwrites any change made here."
+}
+
+resource "aws_secretsmanager_secret_version" "settings" {
+  secret_id = aws_secretsmanager_secret.settings.id
+  secret_string = jsonencode(merge(
+    var.settings,
+    { for name, value in local.settings : name => value if value != null },
+  ))
+}

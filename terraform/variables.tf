@@ -1,0 +1,215 @@
+# What to deploy
+
+variable "name" {
+  description = "This deployment's name, such as production. It is also the stage in Serverless."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z](-?[a-z0-9])+$", var.name)) && length(var.name) <= 16
+    error_message = "It must be 2 to 16 lower-case letters, digits and single hyphens, starting with a letter."
+  }
+}
+
+variable "image" {
+  description = "The workers' image in ECR, with its tag. `make deploy` gives it."
+  type        = string
+
+  validation {
+    condition     = can(regex("^\\d{12}\\.dkr\\.ecr\\.[a-z0-9-]+\\.[a-z.]+/[^:@]+:[\\w.-]+$", var.image))
+    error_message = "It must be like ACCOUNT.dkr.ecr.REGION.amazonaws.com/tocsin:TAG."
+  }
+}
+
+variable "oidc" {
+  description = "Whose tokens the gateway and the API accept. With Cognito, the audience is the app client's id."
+  type        = object({ issuer = string, audience = string })
+
+  validation {
+    condition     = startswith(var.oidc.issuer, "https://") && var.oidc.audience != ""
+    error_message = "It needs an https:// issuer, and an audience."
+  }
+}
+
+variable "mail" {
+  description = "The domain to verify in SES, and the sender: its name, and the part before the @."
+  type = object({
+    domain  = string
+    name    = optional(string, "Tocsin")
+    mailbox = optional(string, "alerts")
+  })
+
+  validation {
+    condition = alltrue([
+      can(regex("^([a-z0-9-]+\\.)+[a-z0-9-]+$", var.mail.domain)),
+      can(regex("^[^<>@,;\\r\\n]*$", var.mail.name)),
+      can(regex("^[\\w.+-]+$", var.mail.mailbox)),
+    ])
+    error_message = "They must make an address like Tocsin <alerts@example.com>."
+  }
+}
+
+variable "api_domain" {
+  description = "A domain for the API and the links in mail, with its ACM certificate in this region."
+  type        = object({ name = string, certificate_arn = string })
+  default     = null
+}
+
+variable "alarm_emails" {
+  description = "Who is mailed when an alarm is raised or cleared."
+  type        = set(string)
+  default     = []
+}
+
+variable "feed_silence_sec" {
+  description = "For ticks and for jobs, the silence that raises an alarm. A feed that is left out has none."
+  type        = map(number)
+  default     = {}
+
+  validation {
+    condition     = alltrue([for feed, sec in var.feed_silence_sec : contains(["ticks", "jobs"], feed) && sec >= 60])
+    error_message = "The feeds are ticks and jobs, and the least silence is 60."
+  }
+}
+
+variable "sms" {
+  description = "Whether people may add phone numbers."
+  type        = bool
+  default     = false
+}
+
+variable "push" {
+  description = "The platform applications in SNS, for mobile push."
+  type        = object({ apns_arn = optional(string), fcm_arn = optional(string) })
+  default     = {}
+
+  validation {
+    condition = alltrue([
+      var.push.apns_arn == null || can(regex("^arn:.+:app/APNS(_SANDBOX)?/", var.push.apns_arn)),
+      var.push.fcm_arn == null || can(regex("^arn:.+:app/GCM/", var.push.fcm_arn)),
+    ])
+    error_message = "Each must be the ARN of an application of its platform."
+  }
+}
+
+variable "events_topic" {
+  description = "Whether to make an SNS topic that gets every fire and match."
+  type        = bool
+  default     = false
+}
+
+variable "secret_keys" {
+  description = "A label for each generated key. The first signs links and tokens, and all are accepted."
+  type        = list(string)
+  default     = ["first"]
+
+  validation {
+    condition     = length(var.secret_keys) > 0 && length(distinct(var.secret_keys)) == length(var.secret_keys)
+    error_message = "It needs at least one label, and none twice."
+  }
+}
+
+variable "settings" {
+  description = "Further settings of docs/configuration.md, such as { TOCSIN_ALERT_CAP = 500 }."
+  type        = map(string)
+  default     = {}
+
+  validation {
+    condition     = length(setsubtract(keys(var.settings), local.free_settings)) == 0
+    error_message = "These can be set here: ${join(", ", local.free_settings)}."
+  }
+}
+
+variable "vpc_cidr" {
+  description = "The addresses of the new VPC."
+  type        = string
+  default     = "10.40.0.0/16"
+
+  validation {
+    condition     = can(cidrnetmask(var.vpc_cidr)) && can(regex("/(1[6-9]|20)$", var.vpc_cidr))
+    error_message = "It must be an IPv4 network from /16 to /20."
+  }
+}
+
+# How big. sizes/ has examples, and docs/deployment.md the arithmetic.
+
+variable "trial" {
+  description = "Saves money: one NAT gateway, no standby database, single workers, and no guard against deletion."
+  type        = bool
+  default     = false
+}
+
+variable "partitions" {
+  description = "The partitions of the price index. The first deploy fixes it for good."
+  type        = number
+  default     = 64
+
+  validation {
+    condition     = var.partitions >= 1 && var.partitions <= 4096 && var.partitions % 1 == 0
+    error_message = "It must be a whole number from 1 to 4096."
+  }
+}
+
+variable "shards" {
+  description = "The shards of each Kinesis stream."
+  type        = object({ ticks = number, jobs = optional(number, 1) })
+
+  validation {
+    condition     = alltrue([for count in values(var.shards) : count >= 1 && count % 1 == 0])
+    error_message = "Each must be a whole number, 1 or more."
+  }
+
+  validation {
+    condition     = var.shards.ticks <= var.partitions
+    error_message = "A partition's frames go to one shard, so more shards than partitions would be idle."
+  }
+}
+
+variable "redis" {
+  description = "The nodes of the index cluster and of the queue. Each primary has one replica."
+  type        = object({ index_node = string, index_shards = number, queue_node = string })
+
+  validation {
+    condition     = startswith(var.redis.index_node, "cache.") && startswith(var.redis.queue_node, "cache.")
+    error_message = "A node type is like cache.r7g.large."
+  }
+
+  validation {
+    condition     = contains(range(1, min(var.partitions, 45) + 1), var.redis.index_shards)
+    error_message = "The index needs 1 to 45 shards (ElastiCache's quota is 90 nodes), and no more than partitions."
+  }
+}
+
+variable "database" {
+  description = "The PostgreSQL instance. Its storage grows by itself, to four times what is given."
+  type        = object({ instance = string, storage_gb = number })
+
+  validation {
+    condition     = startswith(var.database.instance, "db.")
+    error_message = "An instance class is like db.r7g.large."
+  }
+
+  validation {
+    condition     = var.database.storage_gb >= 20 && var.database.storage_gb <= 16384 && var.database.storage_gb % 1 == 0
+    error_message = "Storage must be a whole number of GB from 20 to 16384."
+  }
+}
+
+variable "max_tasks" {
+  description = "How far the recorders and the senders may scale out."
+  type        = object({ recorder = number, sender = number })
+
+  validation {
+    condition     = alltrue([for count in values(var.max_tasks) : contains(range(local.min_tasks, 201), count)])
+    error_message = "Each must be a whole number from ${local.min_tasks} to 200."
+  }
+}
+
+variable "api_requests_per_sec" {
+  description = "The rate over which the gateway answers 429, for each route and all callers together."
+  type        = number
+
+  validation {
+    condition     = var.api_requests_per_sec >= 1
+    error_message = "It must be 1 or more."
+  }
+}

@@ -1,0 +1,101 @@
+locals {
+  min_tasks = var.trial ? 1 : 2
+
+  services = {
+    recorder = { roles = ["recorder"], groups = ["client"] }
+    sender   = { roles = ["dispatcher", "sender"], groups = ["client", "sender"] }
+    keeper = {
+      roles  = ["relay", "rebuilder", "upkeep", "auditor", "scheduler", "reconciler"]
+      groups = ["client"]
+    }
+  }
+}
+
+resource "aws_ecs_cluster" "this" {
+  name = local.prefix
+}
+
+resource "aws_cloudwatch_log_group" "workers" {
+  name              = "/ecs/${local.prefix}"
+  retention_in_days = local.log_retention_days
+}
+
+resource "aws_ecs_task_definition" "this" {
+  for_each                 = local.services
+  family                   = "${local.prefix}-${each.key}"
+  requires_compatibilities = ["FARGATE"]
+  network_mode             = "awsvpc"
+  execution_role_arn       = aws_iam_role.launcher.arn
+  task_role_arn            = aws_iam_role.worker[each.key].arn
+
+  # A worker is one Python process, so a second core would be idle.
+  cpu    = var.trial ? 256 : 1024
+  memory = var.trial ? 1024 : 4096
+
+  # ECS can only roll back to a revision that is still registered.
+  skip_destroy = true
+
+  container_definitions = jsonencode([{
+    name                   = "tocsin"
+    image                  = var.image
+    command                = concat(["tocsin", "worker"], each.value.roles)
+    essential              = true
+    readonlyRootFilesystem = true
+    stopTimeout            = 45 # a worker drains within 30 s
+
+    environment = [
+      { name = "AWS_DEFAULT_REGION", value = local.region },
+      # Nothing reads this. Settings are read only at the start, and a change here restarts the tasks.
+      { name = "SETTINGS_VERSION", value = aws_secretsmanager_secret_version.settings.version_id },
+      { name = "TOCSIN_SETTINGS_SECRET", value = aws_secretsmanager_secret.settings.arn },
+    ]
+
+    logConfiguration = {
+      logDriver = "awslogs"
+      options = {
+        awslogs-group         = aws_cloudwatch_log_group.workers.name
+        awslogs-region        = local.region
+        awslogs-stream-prefix = each.key
+      }
+    }
+  }])
+}
+
+resource "aws_ecs_service" "this" {
+  for_each              = local.services
+  name                  = each.key
+  cluster               = aws_ecs_cluster.this.id
+  task_definition       = aws_ecs_task_definition.this[each.key].arn
+  launch_type           = "FARGATE"
+  desired_count         = local.min_tasks
+  propagate_tags        = "SERVICE"
+  wait_for_steady_state = true
+
+  deployment_circuit_breaker {
+    enable   = true
+    rollback = true
+  }
+
+  network_configuration {
+    subnets          = aws_subnet.compute[*].id
+    security_groups  = [for group in each.value.groups : aws_security_group.this[group].id]
+    assign_public_ip = false
+  }
+
+  lifecycle {
+    ignore_changes = [desired_count] # which scaling.tf moves
+  }
+
+  # A task that starts before these can't reach what it needs, and would fail the first deploy.
+  depends_on = [
+    aws_db_proxy_target.this,
+    aws_iam_role_policy.launcher,
+    aws_iam_role_policy.worker,
+    aws_route.nat,
+    aws_route_table_association.compute,
+    aws_route_table_association.public,
+    aws_vpc_security_group_egress_rule.out,
+    aws_vpc_security_group_egress_rule.path,
+    aws_vpc_security_group_ingress_rule.path,
+  ]
+}
