@@ -8,7 +8,7 @@ from typing import Any
 from functions import runtime
 from functions.runtime import Context, Event
 from tocsin.streams.job_events import JobEvents
-from tocsin.streams.records import StreamRecord
+from tocsin.streams.records import StreamRecord, source_of
 from tocsin.streams.shards import Taker
 from tocsin.streams.ticks import Ticks
 from tocsin.times import parse_time
@@ -28,18 +28,13 @@ def _take(taker: Taker[Any], event: Event, context: Context) -> Event:
     """Lambda delivers again from the record that the reply names."""
     if not event["Records"]:
         return {"batchItemFailures": []}
-    source = _source(event["Records"][0])  # a batch is one shard's
+    first = event["Records"][0]  # a batch is one shard's
+    source = source_of(first["eventSourceARN"], first["eventID"].partition(":")[0])
     records = [_record(each["kinesis"]) for each in event["Records"]]
     progress = runtime.services().shards.take(taker, source, records, runtime.has_time(context))
     log.info(json.dumps({"source": source, "records": progress.done, **progress.outcomes}))
     left = records[progress.done :]
     return {"batchItemFailures": [{"itemIdentifier": record.sequence} for record in left[:1]]}
-
-
-def _source(given: Event) -> str:
-    """By name, since with enhanced fan-out the ARN goes on to name a consumer, which may change."""
-    stream = given["eventSourceARN"].rpartition(":stream/")[2].partition("/")[0]
-    return f"{stream}/{given['eventID'].partition(':')[0]}"
 
 
 def _record(given: Event) -> StreamRecord:

@@ -24,14 +24,18 @@ class Context(Protocol):
     def get_remaining_time_in_millis(self) -> int: ...
 
 
-@cache
-def services() -> Services:
-    settings = Settings.from_environment()
-    for name, url in (("REDIS", settings.redis_url), ("DATABASE", settings.database_url)):
+def settings() -> Settings:
+    given = Settings.from_environment()
+    for name, url in (("REDIS", given.redis_url), ("DATABASE", given.database_url)):
         if url is None:
             detail = "A function keeps nothing, so it needs servers."
             raise Misconfigured("bad_setting", detail, f"TOCSIN_{name}_URL")
-    opened = _open.enter_context(open_services(settings))
+    return given
+
+
+@cache
+def services() -> Services:
+    opened = _open.enter_context(open_services(settings()))
     gc.freeze()  # or each full collection would walk all that has been imported
     return opened
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from moto.server import ThreadedMotoServer
 
 from tests import servers
+from tests.delivery.providers import Aws
 from tests.harness import SECRET, Harness, flush
 from tocsin.settings import Settings
 from tocsin.wiring import check_store
@@ -123,3 +125,23 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("The public data is not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def moto_url():
+    server = ThreadedMotoServer(servers.HOST, 0, verbose=False)
+    server.start()
+    yield f"http://{servers.HOST}:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def aws(moto_url, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_url)
+    return Aws()
+
+
+@pytest.fixture(scope="session")
+def kinesalite_url(pytestconfig):
+    with started(pytestconfig, servers.kinesalite()) as url:
+        yield url

@@ -1,4 +1,4 @@
-"""Private Redis, Redis Cluster and PostgreSQL servers on loopback, for tests and benchmarks."""
+"""Private Redis, PostgreSQL and Kinesis servers on loopback, for tests and benchmarks."""
 
 import os
 import pwd
@@ -126,6 +126,22 @@ def postgresql_server(*settings: str) -> Iterator[str]:
             url = f"postgresql://tocsin@{HOST}:{port}/"
             wait_until(lambda: administer(url, "SELECT 1"), "PostgreSQL")
             yield url
+
+
+@contextmanager
+def kinesalite() -> Iterator[str]:
+    """Unlike moto, it has realistic sequence numbers, and splits and merges shards."""
+    package, port = Path(__file__).parents[1] / "infra/node_modules/kinesalite", free_port()
+    if not (shutil.which("node") and package.is_dir()):
+        raise NotInstalled("No kinesalite: `npm install --prefix infra --no-package-lock`")
+    # Its own command would listen on every interface.
+    script = (
+        "require(process.argv[1])({createStreamMs: 0, updateStreamMs: 0, shardLimit: 1000})"
+        f".listen({port}, '{HOST}')"
+    )
+    with process(["node", "-e", script, package], signal.SIGKILL):
+        wait_until(lambda: socket.create_connection((HOST, port)), "kinesalite").close()
+        yield f"http://{HOST}:{port}"
 
 
 def administer(server_url: str, statement: str) -> str:

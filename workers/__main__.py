@@ -1,4 +1,4 @@
-"""The workers as deployed: `python -m workers [ROLE]`. With no role, one process runs them all."""
+"""The workers as deployed: `python -m workers [ROLE]...`. With none, one process runs them all."""
 
 import sys
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tocsin.errors import Unavailable
+from tocsin.errors import Misconfigured, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def _repeat(role: Role, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
             pause = 0.0 if role.step() else role.idle_sec
-        except Unavailable as error:
+        except (Unavailable, Misconfigured) as error:
             log.warning("The %s is waiting: %s", role.name, error)
             pause = PAUSE_AFTER_FAILURE_SEC
         except Exception:

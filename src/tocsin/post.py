@@ -67,7 +67,7 @@ def make_desk(services: Services) -> Desk:
 def check_sending(settings: Settings) -> None:
     """Raises whatever `open_post` would about the settings, and connects to nothing."""
     _queue_redis(settings).close()
-    transports_for(settings, Links(settings.links_url, str, ""), times.now)
+    transports_for(settings, Links(settings.links_url, list, ""), times.now)
 
 
 def _queue_redis(settings: Settings) -> Redis:

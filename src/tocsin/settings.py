@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import platformdirs
 
+from tocsin import aws
 from tocsin.errors import Misconfigured
 
 DEFAULT_PARTITIONS = 64
@@ -24,6 +25,7 @@ _EMAIL_URL = (
     r"|smtps?://[^/?#]+/?|smtp://[^/?#@]+/?\?starttls=off"
 )
 _MAILBOX = r"[^<>@,;\r\n]*<[\w.+-]+@[\w.-]+>|[\w.+-]+@[\w.-]+"
+_STREAM = r"(arn:[a-z-]+:kinesis:[a-z0-9-]+:\d+:stream/)?[\w.-]{1,128}"
 _SNS_ARN = r"arn:[a-z-]+:sns:[a-z0-9-]+:\d+:"
 
 
@@ -52,6 +54,13 @@ class Settings:
     job_alert_cap: int = 50
     immediate_delay_sec: int = 120
     job_mails_per_day: int = 10
+    settings_secret: str | None = None
+    old_secret_keys: tuple[str, ...] = field(default=(), repr=False)
+    tick_stream: str | None = None
+    job_stream: str | None = None
+    deployment: str = "tocsin"
+    log_format: str = "text"
+    token: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.secret_key is not None and len(self.secret_key) < MIN_SECRET_LENGTH:
@@ -78,11 +87,10 @@ class Settings:
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
-        given = {
-            name.removeprefix("TOCSIN_"): value.strip()
-            for name, value in environ.items()
-            if name.startswith("TOCSIN_") and value.strip()
-        }
+        if secret := _own(environ).get("SETTINGS_SECRET"):
+            kept = aws.read_settings(secret, "TOCSIN_SETTINGS_SECRET")
+            environ = kept | {n: value for n, value in environ.items() if value or n not in kept}
+        given = _own(environ)
         data_dir = given.get("DATA_DIR") or platformdirs.user_data_dir("tocsin")
         delay = _count(given, "IMMEDIATE_DELAY_SEC", 24 * 3600, least=0)
         return cls(
@@ -113,7 +121,24 @@ class Settings:
             job_alert_cap=_count(given, "JOB_ALERT_CAP", 10_000) or cls.job_alert_cap,
             immediate_delay_sec=cls.immediate_delay_sec if delay is None else delay,
             job_mails_per_day=_count(given, "JOB_MAILS_PER_DAY", 1000) or cls.job_mails_per_day,
+            settings_secret=secret,
+            old_secret_keys=tuple(given.get("OLD_SECRET_KEYS", "").replace(",", " ").split()),
+            tick_stream=_matching(given, "TICK_STREAM", _STREAM, "ticks, or the stream's ARN"),
+            job_stream=_matching(given, "JOB_STREAM", _STREAM, "jobs, or the stream's ARN"),
+            deployment=_matching(given, "DEPLOYMENT", r"[\w.-]{1,100}", "production")
+            or cls.deployment,
+            log_format=_matching(given, "LOG_FORMAT", "text|json", "text or json")
+            or cls.log_format,
+            token=given.get("TOKEN"),
         )
+
+
+def _own(environ: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name.removeprefix("TOCSIN_"): value.strip()
+        for name, value in environ.items()
+        if name.startswith("TOCSIN_") and value.strip()
+    }
 
 
 def _bad(name: str, detail: str) -> Misconfigured:

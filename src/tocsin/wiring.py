@@ -46,8 +46,8 @@ from tocsin.storage.folder import DataFolder
 from tocsin.storage.migrate import StoreInfo, open_store
 from tocsin.storage.purger import Purger
 from tocsin.storage.redis import Redis
-from tocsin.streams import store as quarantine
 from tocsin.streams.shards import Shards
+from tocsin.streams.store import quarantine
 
 _PURGES = (
     idempotency.forget_expired,
@@ -138,7 +138,7 @@ def open_services(
             consent=Consent(database, clock, start_pending),
             deliveries=Deliveries(database, clock),
             feedback=Feedback(database, clock),
-            links=Links(settings.links_url, partial(secret_key, settings), store.store_id),
+            links=Links(settings.links_url, partial(secret_keys, settings), store.store_id),
         )
         if settings.embedded:
             services.rebuilder.step()
@@ -200,6 +200,11 @@ def secret_key(settings: Settings) -> str:
         "characters, the same for every process.",
         "TOCSIN_SECRET_KEY",
     )
+
+
+def secret_keys(settings: Settings) -> list[str]:
+    """The one that signs, and then those that are still accepted."""
+    return [secret_key(settings), *settings.old_secret_keys]
 
 
 def _database(settings: Settings) -> Database:

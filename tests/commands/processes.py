@@ -20,7 +20,8 @@ TOCSIN = [sys.executable, "-m", "tocsin"]
 
 
 def environment(settings):
-    given = vars(settings) | {"webhook_allow": ",".join(map(str, settings.webhook_allow))}
+    lists = {name: value for name, value in vars(settings).items() if isinstance(value, tuple)}
+    given = vars(settings) | {name: ",".join(map(str, each)) for name, each in lists.items()}
     given = {f"TOCSIN_{name.upper()}": value for name, value in given.items()}
     return os.environ | {name: str(value) for name, value in given.items() if value}
 

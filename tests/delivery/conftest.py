@@ -3,9 +3,8 @@ from dataclasses import replace
 from ipaddress import ip_network
 
 import pytest
-from moto.server import ThreadedMotoServer
 
-from tests.delivery.providers import Aws, smtp_server, webhook_receiver
+from tests.delivery.providers import smtp_server, webhook_receiver
 from tests.harness import Harness
 from tests.servers import HOST
 
@@ -33,17 +32,3 @@ def receiver():
 def postmaster():
     with smtp_server() as running:
         yield running
-
-
-@pytest.fixture(scope="session")
-def moto_url():
-    server = ThreadedMotoServer(HOST, 0, verbose=False)
-    server.start()
-    yield f"http://{HOST}:{server.get_host_and_port()[1]}"
-    server.stop()
-
-
-@pytest.fixture
-def aws(moto_url, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_url)
-    return Aws()

@@ -6,11 +6,12 @@ from base64 import b64decode
 
 import pytest
 
-from functions import api, feedback, upkeep
+from functions import api, feedback, migrate, upkeep
 from tests.commands.processes import CHECKOUT, environment, run
 from tests.harness import bearer, job, on
 from tests.streams.lambdas import PLENTY
 from tocsin.times import DAY
+from tocsin.wiring import check_store
 
 
 def request(method, path, body=None, query=""):
@@ -86,3 +87,11 @@ def test_a_function_connects_at_its_first_event_and_only_to_servers(settings):
         assert "TOCSIN_REDIS_URL: A function keeps nothing" in result.stderr
     else:
         assert answer(json.loads(result.stdout))[1]["timezone"] == "UTC"
+
+
+@on("servers")
+def test_the_migration_function_sets_up_an_empty_database(settings, new_database, monkeypatch):
+    monkeypatch.setenv("TOCSIN_REDIS_URL", settings.redis_url)
+    monkeypatch.setenv("TOCSIN_DATABASE_URL", new_database("template0"))
+    latest = check_store(settings, upgrade=False).revision
+    assert migrate.handle({}, PLENTY) == {"schema": latest, "partitions": 64}

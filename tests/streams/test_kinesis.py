@@ -16,7 +16,7 @@ from tests.streams.lambdas import HURRIED, STREAM, invoke, records_of
 from tocsin import pack_ticks
 from tocsin.cli.main import main
 from tocsin.errors import Unavailable
-from tocsin.streams import store
+from tocsin.streams.store import quarantine as store
 from tocsin.streams.ticks import Ticks
 from tocsin.times import DAY, SECOND, parse_time
 

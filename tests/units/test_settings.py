@@ -1,3 +1,7 @@
+import json
+from uuid import uuid4
+
+import boto3
 import pytest
 
 from tocsin.errors import Misconfigured
@@ -42,6 +46,8 @@ def test_an_empty_variable_is_an_unset_one(tmp_path):
         ("SECRET_KEY", "hunter2"),
         ("PARTITIONS", "0"),
         ("ALERT_CAP", "many"),
+        ("TICK_STREAM", "kinesis://ticks"),
+        ("LOG_FORMAT", "xml"),
         ("OIDC_ISSUER", "https://issuer.example"),
         ("DATA_DIR", "/dev/null/tocsin"),
     ],
@@ -61,3 +67,23 @@ def test_embedded_mode_makes_one_private_secret(tmp_path):
 def test_with_a_shared_index_the_secret_must_be_given(tmp_path):
     with pytest.raises(Misconfigured, match="TOCSIN_SECRET_KEY"):
         secret_key(settings(tmp_path, REDIS_URL="redis://127.0.0.1"))
+
+
+def keep_secret(text):
+    made = boto3.client("secretsmanager").create_secret(Name=uuid4().hex, SecretString=text)
+    return made["ARN"]
+
+
+def test_settings_come_from_a_secret_unless_the_environment_has_them(tmp_path, aws):
+    kept = {"TOCSIN_SECRET_KEY": "k" * 32, "TOCSIN_ALERT_CAP": 5, "TOCSIN_JOB_ALERT_CAP": "6"}
+    arn = keep_secret(json.dumps(kept | {"TOCSIN_TOPIC_ARN": None}))
+    found = settings(tmp_path, SETTINGS_SECRET=arn, JOB_ALERT_CAP="7", SECRET_KEY="")
+    assert (found.secret_key, found.alert_cap, found.job_alert_cap) == ("k" * 32, 5, 7)
+
+
+@pytest.mark.parametrize("text", ["hunter2", '["hunter2"]', '{"password": "hunter2"}', None])
+def test_a_secret_that_is_missing_or_holds_something_else_is_named(tmp_path, aws, text):
+    with pytest.raises(Misconfigured) as raised:
+        settings(tmp_path, SETTINGS_SECRET=keep_secret(text) if text else "missing")
+    assert raised.value.field == "TOCSIN_SETTINGS_SECRET"
+    assert "hunter2" not in str(raised.value)

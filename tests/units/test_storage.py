@@ -48,10 +48,13 @@ def test_the_number_of_partitions_is_fixed_when_the_store_is_made(database):
         open_store(database, 16, upgrade=True)
 
 
-def test_a_store_from_a_newer_release_is_left_alone(database):
+def test_a_store_from_a_newer_release_is_used_unless_it_says_that_it_cannot_be(database):
     open_store(database, None, upgrade=True)
     with database.write() as tx:
         tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    assert open_store(database, None, upgrade=True).revision == "9999"
+    with database.write() as tx:
+        tx.execute(sa.update(schema.store).values(needs="9999"))
     with pytest.raises(Misconfigured, match="newer Tocsin"):
         open_store(database, None, upgrade=True)
 

@@ -10,6 +10,7 @@ import click
 import tocsin
 from tocsin.cli import (
     deliveries,
+    feed,
     match,
     migrate,
     quarantine,
@@ -47,6 +48,7 @@ for command in (
     token.token,
     replay.replay,
     match.match,
+    feed.feed,
     worker.worker,
     migrate.migrate,
     reindex.reindex,

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from rich.cells import cell_len
@@ -65,3 +66,7 @@ def _write_table(rows: Rows, columns: Sequence[str]) -> None:
     for line in lines:
         padded = (line[p] + " " * (width - cell_len(line[p])) for p, width in widths.items())
         print("  ".join(padded).rstrip())
+
+
+def tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common())

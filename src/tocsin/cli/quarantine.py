@@ -2,7 +2,7 @@ import click
 
 from tocsin.cli import output
 from tocsin.settings import Settings
-from tocsin.streams import store
+from tocsin.streams.store import quarantine as store
 from tocsin.text import is_storable
 from tocsin.times import format_time
 from tocsin.wiring import open_database

@@ -1,4 +1,4 @@
-"""What the commands share that run a file through a Tocsin of their own."""
+"""What the commands share that read files."""
 
 import shutil
 import tempfile
@@ -14,6 +14,7 @@ from rich.progress import Progress
 
 from tocsin.files.table import Watch
 from tocsin.settings import Settings
+from tocsin.text import NOT_A_NAME, is_name
 from tocsin.wiring import Services, open_services
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -30,6 +31,21 @@ def time_options(command: Command) -> Command:
         "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 03/04/2024."
     )
     return zone(order(command))
+
+
+def price_options(command: Command) -> Command:
+    """The fields of `Hints`."""
+    symbol = click.option("--symbol", callback=_symbol, help="The symbol where none is named.")
+    decimal = click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear."
+    )
+    return symbol(time_options(decimal(command)))
+
+
+def _symbol(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not is_name(name):
+        raise click.BadParameter(NOT_A_NAME)
+    return name
 
 
 def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneInfo:
@@ -51,12 +67,14 @@ def throwaway_services() -> Iterator[Services]:
 class Source:
     """A file that can be read twice, under a progress bar. A pipe is first copied into `folder`."""
 
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, head: bytes = b"") -> None:
+        """`head` is what has been read of the pipe already."""
         self.label = "standard input" if name == "-" else name
         self.path = Path(name)
         if name == "-" or not self.path.is_file():
-            self.path = folder / "input"
+            self.path = Path(tempfile.mkdtemp(dir=folder), "input")
             with click.open_file(name, "rb") as pipe, self.path.open("wb") as file:
+                file.write(head)
                 shutil.copyfileobj(pipe, file)
         console = Console(stderr=True)
         self._bar = Progress(console=console, transient=True, disable=not console.is_terminal)

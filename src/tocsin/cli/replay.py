@@ -13,15 +13,8 @@ from tocsin.prices.files.alerts import ListedAlert, read_alerts
 from tocsin.prices.files.prices import Hints, PriceFile
 from tocsin.prices.replay import Replay
 from tocsin.prices.schemas import FireSchema, NewAlertSchema
-from tocsin.text import NOT_A_NAME, is_name
 
 _TABLE = ("fired_at", "alert_id", "symbol", "condition", "target_price", "crossed_price", "note")
-
-
-def _symbol(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
-    if name is not None and not is_name(name):
-        raise click.BadParameter(NOT_A_NAME)
-    return name
 
 
 @click.command()
@@ -33,9 +26,7 @@ def _symbol(_context: click.Context, _option: click.Parameter, name: str | None)
 )
 @click.option("--above", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
 @click.option("--below", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
-@click.option("--symbol", callback=_symbol, help="The symbol of rows and alerts that name none.")
-@reading.time_options
-@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear.")
+@reading.price_options
 @click.option(
     "--batch",
     type=click.IntRange(1, 1_000_000),
@@ -91,8 +82,7 @@ def _summary(fires: int, alerts: int, outcomes: Counter[str]) -> Iterator[str]:
     accepted = outcomes.pop("accepted", 0)
     yield f"Ticks: {accepted:,}. Alerts: {alerts:,}. Fires: {fires:,}."
     if outcomes:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in outcomes.most_common())
-        yield f"Rows skipped: {reasons}."
+        yield f"Rows skipped: {output.tally(outcomes)}."
 
 
 def _doubts(unpriced: Collection[str], file: PriceFile) -> Iterator[str]:

@@ -13,9 +13,11 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("role", type=click.Choice([*roles.NAMES, "all"]))
-def worker(role: str) -> None:
-    """Run one background role, or all of them, until SIGTERM.
+@click.argument(
+    "chosen", metavar="ROLE...", nargs=-1, required=True, type=click.Choice([*roles.NAMES, "all"])
+)
+def worker(chosen: tuple[str, ...]) -> None:
+    """Run some background roles, or `all` of them, until SIGTERM.
 
     \b
     recorder    writes fires and quotes from Redis to the database
@@ -26,6 +28,7 @@ def worker(role: str) -> None:
     reconciler  looks each night for job matches that were missed
     dispatcher  puts the deliveries that are due on the queue
     sender      sends them
+    consumer    reads ticks and job events from Kinesis, in place of Lambda
 
     Any number of each may run at once.
     """
@@ -36,11 +39,14 @@ def worker(role: str) -> None:
             "A worker needs an index that it shares. Without one, `tocsin serve` runs every role.",
             "TOCSIN_REDIS_URL",
         )
+    if "consumer" in chosen and not (settings.tick_stream or settings.job_stream):
+        detail = "A consumer needs it, or TOCSIN_JOB_STREAM."
+        raise Misconfigured("bad_setting", detail, "TOCSIN_TICK_STREAM")
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
-    names = roles.NAMES if role == "all" else [role]
+    names = roles.NAMES if "all" in chosen else chosen
     with open_services(settings) as services, roles.running(services, names):
         log.info("Running: %s", ", ".join(names))
         stop.wait()

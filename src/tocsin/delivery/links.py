@@ -32,9 +32,9 @@ class Link(NamedTuple):
 
 
 class Links:
-    def __init__(self, public_url: str, secret: Callable[[], str], store_id: str) -> None:
+    def __init__(self, public_url: str, secrets: Callable[[], list[str]], store_id: str) -> None:
         self._public_url = public_url.rstrip("/")
-        self._secret = secret
+        self._secrets = secrets
         self._store_id = store_id
 
     def url(
@@ -65,4 +65,4 @@ class Links:
     def _serializer(self) -> URLSafeSerializer:
         """Made late, since commands that send nothing need no secret."""
         signing = {"digest_method": sha256, "key_derivation": "hmac"}
-        return URLSafeSerializer(self._secret(), signer_kwargs=signing)
+        return URLSafeSerializer(self._secrets()[::-1], signer_kwargs=signing)  # the last signs

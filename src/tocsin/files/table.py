@@ -90,15 +90,9 @@ class Table:
             if not line.strip():
                 continue
             try:
-                row = parse_json(line)
+                yield number, json_row(line, self.aliases)
             except Invalid as error:
                 raise self.fault(error, number) from None
-            if not isinstance(row, dict):
-                raise self.fault("Each line must be a JSON object.", number)
-            cells = (
-                (k, cell.strip() if isinstance(cell, str) else cell) for k, cell in row.items()
-            )
-            yield number, {self._name(key): cell for key, cell in cells if cell not in (None, "")}
 
     def _csv_rows(self, top: list[str], rest: Iterator[str]) -> Iterator[tuple[int, Row]]:
         above, names = self._find_header(top)
@@ -125,7 +119,7 @@ class Table:
         for number, line in enumerate(top, 1):
             for separator in _SEPARATORS:
                 cells = next(csv.reader([line[:10_000]], delimiter=separator), [])
-                names = [self._name(cell) for cell in cells]
+                names = [_name(cell, self.aliases) for cell in cells]
                 if any(name in names for name in self.needs):
                     candidates.append((sum(map(bool, names)), -number, separator, names))
         if not candidates:
@@ -142,10 +136,19 @@ class Table:
             lines, delimiter=self.separator or ",", skipinitialspace=True, strict=True
         )
 
-    def _name(self, heading: str) -> str:
-        """`Target Price`, `targetPrice` and `TARGET_PRICE` are all one name."""
-        plain = re.sub(r"[\W_]+", "", heading).casefold()
-        return self.aliases.get(plain, heading.strip())
+
+def json_row(line: str | bytes, aliases: Mapping[str, str]) -> Row:
+    row = parse_json(line)
+    if not isinstance(row, dict):
+        raise Invalid("invalid_json", "Each line must be a JSON object.")
+    cells = ((key, cell.strip() if isinstance(cell, str) else cell) for key, cell in row.items())
+    return {_name(key, aliases): cell for key, cell in cells if cell not in (None, "")}
+
+
+def _name(heading: str, aliases: Mapping[str, str]) -> str:
+    """`Target Price`, `targetPrice` and `TARGET_PRICE` are all one name."""
+    plain = re.sub(r"[\W_]+", "", heading).casefold()
+    return aliases.get(plain, heading.strip())
 
 
 def spellings(*names: str, **others: str) -> dict[str, str]:

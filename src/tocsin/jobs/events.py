@@ -1,8 +1,9 @@
-"""Reads job events. They come from other people's systems, so unknown fields are ignored."""
+"""Job events as JSON. They come from other people's systems, so unknown fields are ignored."""
 
 from typing import Any
 
 import marshmallow as ma
+import msgspec
 from marshmallow import fields, validate
 
 from tocsin.errors import Invalid
@@ -11,7 +12,7 @@ from tocsin.jobs.countries import country_code
 from tocsin.jobs.postings import Listing, Place
 from tocsin.jobs.records import JobEvent
 from tocsin.text import MAX_NAME_LENGTH
-from tocsin.times import parse_time
+from tocsin.times import format_time, parse_time
 
 MAX_TITLE_LENGTH = 500
 MAX_DESCRIPTION_LENGTH = 100_000
@@ -154,3 +155,13 @@ def read_event(given: Any) -> JobEvent:
         job.get("updated_at"),
         notify=event.get("notify") is not False,
     )
+
+
+def write_event(event: JobEvent) -> dict[str, Any]:
+    """What `read_event` would read as this."""
+    moments = {"updated_at": event.updated_at, "expires_at": event.expires_at}
+    job = {"id": event.job_id} | {k: format_time(at) for k, at in moments.items() if at is not None}
+    if event.listing is None:
+        return {"type": CLOSED, "job": job}
+    job |= msgspec.to_builtins(event.listing) | {"description": event.description}
+    return {"type": "job_changed", "job": job, "notify": event.notify}

@@ -7,7 +7,7 @@ from typing import Any
 
 from tocsin.errors import Invalid
 from tocsin.files.notation import TimeColumn
-from tocsin.files.table import Row, Table, Watch, spellings
+from tocsin.files.table import Row, Table, Watch, json_row, spellings
 from tocsin.jobs.events import CLOSED, JobSchema, read_event
 from tocsin.jobs.query import Search
 from tocsin.jobs.records import JobEvent
@@ -24,6 +24,7 @@ _SEPARATORS = {
     "company": "[|;]",
 }
 _TIMES = ("updated_at", "expires_at")
+_POSTING_COLUMNS = spellings(*JobSchema().fields, "type", "job", "notify")
 
 
 def read_searches(path: Path) -> dict[str, Search]:
@@ -72,29 +73,53 @@ class PostingFile:
     """JSON Lines of jobs, or of job events."""
 
     def __init__(self, path: Path, label: str, times: TimeColumn, watch: Watch | None) -> None:
-        columns = spellings(*JobSchema().fields, "type", "job", "notify")
-        self._table = Table(path, label, (), columns)
+        self._table = Table(path, label, (), _POSTING_COLUMNS)
         self._times = times
-        for line, event in self._events(watch):
-            for name in _TIMES:
-                times.observe(event["job"].get(name), line)
+        for line, row in self._table.rows(watch):
+            _observe(_as_event(row), line, times)
         try:
             times.settle()
         except Invalid as error:
             raise self._table.fault(error) from None
 
     def events(self, watch: Watch | None) -> Iterator[JobEvent]:
-        for line, event in self._events(watch):
-            job = event["job"]
+        for line, row in self._table.rows(watch):
             try:
-                job |= {name: self._times.plain(job[name]) for name in _TIMES if name in job}
-                yield read_event(event)
+                yield _read(_as_event(row), self._times)
             except Invalid as error:
                 raise self._table.fault(error, line) from None
 
-    def _events(self, watch: Watch | None) -> Iterator[tuple[int, Row]]:
-        for line, row in self._table.rows(watch):
-            if not isinstance(row.get("job"), dict):  # a job's own `type` may be `full-time`
-                kind = CLOSED if row.get("type") == CLOSED else "job_created"
-                row = {"type": kind, "job": row, "notify": row.get("notify")}
-            yield line, row
+
+def lone_event(text: bytes, line: int, times: TimeColumn) -> JobEvent:
+    """Reads a line by itself, for a pipe whose other lines are yet to come."""
+    event = _as_event(json_row(text, _POSTING_COLUMNS))
+    _observe(event, line, times)
+    times.settle()
+    return _read(event, times)
+
+
+def is_posting(text: bytes) -> bool:
+    """Whether this line is of a job, rather than of a price."""
+    try:
+        row = json_row(text, _POSTING_COLUMNS | spellings("price", "symbol"))
+    except Invalid:
+        return False
+    return not row.keys() & {"price", "symbol"} and bool(row.keys() & {"job", "title", "type"})
+
+
+def _as_event(row: Row) -> Row:
+    if isinstance(row.get("job"), dict):
+        return row
+    kind = CLOSED if row.get("type") == CLOSED else "job_created"  # its own may be `full-time`
+    return {"type": kind, "job": row, "notify": row.get("notify")}
+
+
+def _observe(event: Row, line: int, times: TimeColumn) -> None:
+    for name in _TIMES:
+        times.observe(event["job"].get(name), line)
+
+
+def _read(event: Row, times: TimeColumn) -> JobEvent:
+    job = event["job"]
+    job |= {name: times.plain(job[name]) for name in _TIMES if name in job}
+    return read_event(event)

@@ -21,6 +21,7 @@ from tocsin.text import MAX_NAME_LENGTH
 
 MAGIC = b"\x89TCK"
 VERSION = 1
+CONTENT_TYPE = "application/vnd.tocsin.ticks"
 MAX_TICKS = 1_000_000
 MAX_UNPACKED_BYTES = 64 * 2**20
 

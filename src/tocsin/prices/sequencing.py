@@ -1,7 +1,7 @@
 """Decides which ticks count: drops duplicates and stale ticks, and keeps each symbol's clock.
 
-`_judge_one_by_one` is the rule. The other two routes reach its result without running Python for
-each tick, and between them take all but the symbols whose feed has just restarted or jumped back.
+`verdict_on` is the rule. Two routes reach its result without running Python for each tick,
+and between them take all but the symbols whose feed has just restarted or jumped back.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,14 @@ class Judged(NamedTuple):
     verdicts: Verdicts
     clock: Ints
     last_seq: Ints
+
+
+def verdict_on(time: int, seq: int, clock: int, last_seq: int) -> Verdict:
+    if seq == NO_SEQ and time < clock:
+        return Verdict.OUT_OF_ORDER
+    if seq != NO_SEQ and seq <= last_seq and time <= clock + HOUR:
+        return Verdict.DUPLICATE
+    return Verdict.TOO_OLD if time < clock - HOUR else Verdict.ACCEPTED
 
 
 def judge(ticks: Grouped, clocks: Ints, last_seqs: Ints) -> Judged:
@@ -66,14 +74,8 @@ def _judge_one_by_one(
 ) -> list[tuple[Verdict, int, int]]:
     rows = []
     for time, seq in zip(times.tolist(), seqs.tolist(), strict=True):
-        if seq == NO_SEQ and time < clock:
-            verdict = Verdict.OUT_OF_ORDER
-        elif seq != NO_SEQ and seq <= last_seq and time <= clock + HOUR:
-            verdict = Verdict.DUPLICATE
-        elif time < clock - HOUR:
-            verdict = Verdict.TOO_OLD
-        else:
-            verdict = Verdict.ACCEPTED
+        verdict = verdict_on(time, seq, clock, last_seq)
+        if verdict == Verdict.ACCEPTED:
             clock, last_seq = max(clock, time), last_seq if seq == NO_SEQ else seq
         rows.append((verdict, clock, last_seq))
     return rows

@@ -37,10 +37,9 @@ def _open(database: Database, partitions: int | None, upgrade: bool) -> StoreInf
         revision = _revision(tx)
     head = _known_revisions()[0]
     if revision is not None and revision not in _known_revisions():
-        raise Misconfigured(
-            "schema_too_new", f"The database has schema {revision}, from a newer Tocsin."
-        )
-    if revision != head:
+        _check_newer(database, revision)
+        head = revision
+    elif revision != head:
         if revision is not None and not upgrade:
             raise Misconfigured(
                 "schema_too_old", f"The database has schema {revision}. Run `tocsin migrate`."
@@ -48,7 +47,7 @@ def _open(database: Database, partitions: int | None, upgrade: bool) -> StoreInf
         _upgrade(database, partitions or DEFAULT_PARTITIONS)
 
     with database.read() as tx:
-        row = tx.execute(sa.select(schema.store)).one()
+        row = tx.execute(sa.select(*schema.store.c["store_id", "partitions"])).one()
     if partitions not in (None, row.partitions):
         raise Misconfigured(
             "bad_setting",
@@ -56,6 +55,15 @@ def _open(database: Database, partitions: int | None, upgrade: bool) -> StoreInf
             "TOCSIN_PARTITIONS",
         )
     return StoreInfo(row.store_id, row.partitions, head)
+
+
+def _check_newer(database: Database, revision: str) -> None:
+    """Most migrations only add. So the schema can be upgraded first, and the code rolled back."""
+    with database.read() as tx:
+        if tx.scalar(sa.select(schema.store.c.needs)) not in _known_revisions():
+            raise Misconfigured(
+                "schema_too_new", f"The database has schema {revision}, from a newer Tocsin."
+            )
 
 
 @cache

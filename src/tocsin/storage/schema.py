@@ -40,6 +40,8 @@ store = sa.Table(
     metadata,
     _key("store_id", sa.Text),
     _required("partitions", sa.Integer),
+    # A release can run if it knows this revision. A migration that would break older ones sets it.
+    sa.Column("needs", sa.Text, nullable=False, server_default="0005"),
 )
 
 owners = sa.Table(
@@ -350,4 +352,14 @@ quarantine = sa.Table(
     _required("arrived_at", sa.BigInteger),
     _required("created_at", sa.BigInteger),
     sa.Index("quarantine_by_age", "created_at"),
+)
+
+shard_leases = sa.Table(
+    "shard_leases",
+    metadata,
+    _key("source", sa.Text),
+    sa.Column("taken_through", sa.Text),
+    _required("is_drained", sa.Boolean),
+    sa.Column("holder", sa.Text),
+    _required("held_until", sa.BigInteger),
 )

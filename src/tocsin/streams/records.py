@@ -16,3 +16,13 @@ class Quarantined(NamedTuple):
     detail: str
     payload: bytes
     arrived_at: int
+
+
+def stream_name(name_or_arn: str) -> str:
+    """With enhanced fan-out the ARN goes on to name a consumer, which may change."""
+    return name_or_arn.rpartition(":stream/")[2].partition("/")[0]
+
+
+def source_of(stream: str, shard_id: str) -> str:
+    """What a shard is called wherever a position in it is kept."""
+    return f"{stream_name(stream)}/{shard_id}"

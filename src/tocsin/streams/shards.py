@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 
 from tocsin.errors import TocsinError, Unavailable
 from tocsin.storage.database import Database
-from tocsin.streams import store
 from tocsin.streams.records import Quarantined, StreamRecord
+from tocsin.streams.store import quarantine
 from tocsin.text import printable
 from tocsin.times import Clock
 
@@ -23,9 +23,8 @@ Faults = Sequence[TocsinError]
 class Taker(ABC, Generic[T]):
     """What a stream's records are, and where they go."""
 
-    per_step: (
-        int  # ticks or events, which bounds the time from one look at the deadline to the next
-    )
+    # Ticks or events. It bounds the time from one look at the deadline to the next.
+    per_step: int
 
     @abstractmethod
     def read(self, record: StreamRecord, outcomes: Counter[str]) -> tuple[T, int, Faults]:
@@ -83,7 +82,7 @@ class Shards:
         outcomes += taker.take(source, contents)
         if bad:
             with self._database.write() as tx:
-                store.add(tx, bad, self._clock())
+                quarantine.add(tx, bad, self._clock())
             outcomes["quarantined_records"] += len(bad)
         progress.done = end
         progress.outcomes += outcomes

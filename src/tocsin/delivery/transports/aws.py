@@ -5,22 +5,11 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-import boto3
 from botocore import exceptions
-from botocore.config import Config
 
-from tocsin.delivery.transports.base import Failure, SendError, Transport
-from tocsin.errors import Misconfigured
+from tocsin.delivery.transports.base import Failure, SendError
 
 log = logging.getLogger(__name__)
-
-_CONFIG = Config(
-    # botocore would resend on a dropped connection, unseen and uncounted.
-    retries={"total_max_attempts": 1},
-    connect_timeout=3,
-    read_timeout=6,
-    max_pool_connections=Transport.slots,
-)
 
 # The message itself is at fault. What an operator can mend, such as a missing right, is retried.
 _PERMANENT = frozenset(
@@ -35,16 +24,6 @@ _NEVER_LEFT = (
     exceptions.NoCredentialsError,
     exceptions.CredentialRetrievalError,
 )
-
-
-def client(service: str, region: str | None, setting: str) -> Any:
-    try:
-        return boto3.session.Session().client(service, region_name=region or None, config=_CONFIG)
-    except exceptions.NoRegionError:
-        detail = "Name a region in it, after the ://, or set AWS_DEFAULT_REGION."
-        raise Misconfigured("bad_setting", detail, setting) from None
-    except exceptions.BotoCoreError as error:
-        raise Misconfigured("bad_setting", str(error), setting) from None
 
 
 async def call(operation: Callable[..., Any], **parameters: Any) -> Any:
@@ -63,7 +42,3 @@ async def call(operation: Callable[..., Any], **parameters: Any) -> Any:
         if isinstance(error, _NEVER_LEFT):
             raise SendError(Failure.TRANSIENT, "cannot_connect") from None
         raise SendError(Failure.UNKNOWN, "no_answer") from None
-
-
-def region_of(arn: str) -> str:
-    return arn.split(":")[3]

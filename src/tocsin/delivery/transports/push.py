@@ -8,6 +8,8 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
+from tocsin.aws import client as make_client
+from tocsin.aws import region_of
 from tocsin.delivery import wording
 from tocsin.delivery.records import Message, Platform, Suppression
 from tocsin.delivery.transports import aws
@@ -22,7 +24,7 @@ class Push(Transport):
         """`applications` has the ARN of each platform's application in SNS."""
         self._applications = applications
         self.clients = {
-            platform: aws.client("sns", aws.region_of(arn), f"TOCSIN_{platform.name}_ARN")
+            platform: make_client("sns", region_of(arn), f"TOCSIN_{platform.name}_ARN")
             for platform, arn in applications.items()
         }
 

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tocsin.aws import client
 from tocsin.delivery.feedback import DELIVERY_TAG
 from tocsin.delivery.mail import Composer
 from tocsin.delivery.records import Message
@@ -21,7 +22,7 @@ _RATE_IS_KEPT_SEC = 600
 class Ses(Transport):
     def __init__(self, url: str, composer: Composer, rate_per_sec: float | None) -> None:
         parts = urlsplit(url)
-        self.client = aws.client("sesv2", parts.hostname, "TOCSIN_EMAIL_URL")
+        self.client = client("sesv2", parts.hostname, "TOCSIN_EMAIL_URL")
         name = dict(parse_qsl(parts.query)).get("configuration_set")
         self._options = {"ConfigurationSetName": name} if name else {}
         self._composer = composer

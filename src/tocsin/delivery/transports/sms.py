@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from tocsin.aws import client
 from tocsin.delivery import wording
 from tocsin.delivery.records import Message
 from tocsin.delivery.transports import aws
@@ -12,7 +13,7 @@ _URGENT = {"AWS.SNS.SMS.SMSType": {"DataType": "String", "StringValue": "Transac
 
 class Sms(Transport):
     def __init__(self, url: str, rate_per_sec: float) -> None:
-        self.client = aws.client("sns", urlsplit(url).hostname, "TOCSIN_SMS_URL")
+        self.client = client("sns", urlsplit(url).hostname, "TOCSIN_SMS_URL")
         self._rate_per_sec = rate_per_sec
 
     def rate_per_sec(self) -> float:

@@ -1,5 +1,6 @@
 """Every fire to one SNS topic, for an operator who has a notification system already."""
 
+from tocsin.aws import client, region_of
 from tocsin.delivery.records import Message
 from tocsin.delivery.transports import aws
 from tocsin.delivery.transports.base import Transport
@@ -7,7 +8,7 @@ from tocsin.delivery.transports.base import Transport
 
 class Topic(Transport):
     def __init__(self, arn: str) -> None:
-        self.client = aws.client("sns", aws.region_of(arn), "TOCSIN_TOPIC_ARN")
+        self.client = client("sns", region_of(arn), "TOCSIN_TOPIC_ARN")
         self._arn = arn
 
     async def send(self, message: Message) -> None:

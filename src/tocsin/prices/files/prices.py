@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tocsin.errors import Invalid
 from tocsin.files.notation import NumberColumn, TimeColumn
-from tocsin.files.table import Row, Table, Watch, spellings
+from tocsin.files.table import Row, Table, Watch, json_row, spellings
 from tocsin.prices.numbers import parse_price
 from tocsin.prices.ticks import Tick, read_tick
 from tocsin.text import is_name
@@ -33,71 +33,99 @@ class Hints:
     date_order: str | None = None
 
 
+class _Notation:
+    """How some rows write their ticks. It observes them all, settles, and can then read each."""
+
+    def __init__(self, hints: Hints) -> None:
+        self._symbol = hints.symbol
+        self._prices = NumberColumn(hints.decimal)
+        self._times = TimeColumn(hints.date_order, zone=hints.zone)
+        self.is_timed = False
+
+    def tidied(self, row: Row) -> Row:
+        if self._symbol is not None:
+            row.setdefault("symbol", self._symbol)
+        if "ts" not in row and (parts := [row[c] for c in ("date", "time") if c in row]):
+            row["ts"] = parts[0] if len(parts) == 1 else f"{parts[0]} {parts[1]}"
+        if isinstance(row.get("asset_type"), str):
+            row["asset_type"] = row["asset_type"].lower()
+        return row
+
+    def observe(self, row: Row, line: int) -> None:
+        if "high" in row and "low" in row:
+            raise Invalid("invalid_file", "It holds bars, and Tocsin reads one price a row.")
+        self._prices.observe(row.get("price"), line)
+        self._times.observe(row.get("ts"), line)
+        self.is_timed = self.is_timed or "ts" in row
+
+    def settle(self, separator: str | None) -> None:
+        self._prices.settle(separator)
+        self._times.settle()
+
+    def read(self, row: Row, arrived_at: int) -> Tick | str:
+        """The tick, or the reason why the row has no usable price."""
+        row["price"] = self._prices.plain(row.get("price"))
+        if reason := _reason_to_skip(row):
+            return reason
+        if "symbol" not in row:
+            raise Invalid("invalid_symbol", "The row has no symbol. Give --symbol.")
+        if "ts" in row:
+            row["ts"] = self._times.plain(row["ts"])
+        elif self.is_timed:
+            # Timed now, it would make every later row look stale.
+            raise Invalid("invalid_time", "The row has no time, though others have.")
+        return read_tick(row, arrived_at)
+
+
 class PriceFile:
     def __init__(self, path: Path, label: str, hints: Hints, watch: Watch | None = None) -> None:
         self._table = Table(path, label, ["price"], _COLUMNS)
-        self._hints = hints
-        self._prices = NumberColumn(hints.decimal)
-        self._times = TimeColumn(hints.date_order, zone=hints.zone)
+        self._notation = _Notation(hints)
         self.symbols: dict[str, None] = {}  # in order of appearance
         self.skipped: Counter[str] = Counter()
-        self.is_timed = False
         self._survey(watch)
+        self.is_timed = self._notation.is_timed
 
     def ticks(self, arrived_at: int, watch: Watch | None = None) -> Iterator[Tick]:
         """Rows with no usable price are counted in `skipped`. Any other fault is an error."""
         course = _Course()
-        for line, row in self._rows(watch):
+        self.skipped.clear()
+        for line, row in self._table.rows(watch):
             try:
-                row["price"] = self._prices.plain(row.get("price"))
-                if reason := _reason_to_skip(row):
-                    self.skipped[reason] += 1
-                    continue
-                if "symbol" not in row:
-                    raise Invalid("invalid_symbol", "The row has no symbol. Give --symbol.")
-                row["ts"] = self._time_of(row)
-                tick = read_tick(row, arrived_at)
+                tick = self._notation.read(self._notation.tidied(row), arrived_at)
             except Invalid as error:
                 raise self._table.fault(error, line) from None
-            course.add(tick)
-            yield tick
+            if isinstance(tick, str):
+                self.skipped[tick] += 1
+            else:
+                course.add(tick)
+                yield tick
         if course.runs_backwards:
             raise self._table.fault("Its rows run from newest to oldest. Sort them oldest first.")
         if not course.ticks and self.skipped:
             raise self._table.fault("No row has a usable price.")
 
     def _survey(self, watch: Watch | None) -> None:
-        for line, row in self._rows(watch):
-            if "high" in row and "low" in row:
-                raise self._table.fault("It holds bars, and Tocsin reads one price a row.", line)
-            self._prices.observe(row.get("price"), line)
-            self._times.observe(row.get("ts"), line)
-            self.is_timed = self.is_timed or "ts" in row
+        for line, row in self._table.rows(watch):
+            try:
+                self._notation.observe(self._notation.tidied(row), line)
+            except Invalid as error:
+                raise self._table.fault(error, line) from None
             if is_name(row.get("symbol")):
                 self.symbols[row["symbol"]] = None
         try:
-            self._prices.settle(self._table.separator)
-            self._times.settle()
+            self._notation.settle(self._table.separator)
         except Invalid as error:
             raise self._table.fault(error) from None
 
-    def _rows(self, watch: Watch | None) -> Iterator[tuple[int, Row]]:
-        for line, row in self._table.rows(watch):
-            if self._hints.symbol is not None:
-                row.setdefault("symbol", self._hints.symbol)
-            if "ts" not in row and (parts := [row[c] for c in ("date", "time") if c in row]):
-                row["ts"] = parts[0] if len(parts) == 1 else f"{parts[0]} {parts[1]}"
-            if isinstance(row.get("asset_type"), str):
-                row["asset_type"] = row["asset_type"].lower()
-            yield line, row
 
-    def _time_of(self, row: Row) -> object:
-        if "ts" in row:
-            return self._times.plain(row["ts"])
-        if self.is_timed:
-            # Timed now, it would make every later row look stale.
-            raise Invalid("invalid_time", "The row has no time, though others have.")
-        return None
+def lone_tick(text: bytes, line: int, hints: Hints, arrived_at: int) -> Tick | str:
+    """Reads a line of JSON by itself, for a pipe whose other lines are yet to come."""
+    notation = _Notation(hints)
+    row = notation.tidied(json_row(text, _COLUMNS))
+    notation.observe(row, line)
+    notation.settle(None)
+    return notation.read(row, arrived_at)
 
 
 def _reason_to_skip(row: Row) -> str | None:

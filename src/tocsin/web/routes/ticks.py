@@ -17,7 +17,6 @@ from tocsin.web.tokens import Scope
 blueprint = api_blueprint("ticks", "Prices coming in. This needs the scope `ingest`.")
 
 MAX_TICKS = 10_000
-FRAME_TYPE = "application/vnd.tocsin.ticks"
 
 
 class TickSchema(ma.Schema):
@@ -40,7 +39,7 @@ class TickSchema(ma.Schema):
 
 
 _BODY = array_body(TickSchema, MAX_TICKS)
-_BODY["content"][FRAME_TYPE] = {"schema": {"type": "string", "format": "binary"}}
+_BODY["content"][frames.CONTENT_TYPE] = {"schema": {"type": "string", "format": "binary"}}
 
 
 @blueprint.post("/ticks")
@@ -52,7 +51,7 @@ def post_ticks() -> dict[str, Any]:
 
     Success means that their fires are recorded. A sender that retries gives each tick a `seq`.
     """
-    if request.mimetype == FRAME_TYPE:
+    if request.mimetype == frames.CONTENT_TYPE:
         report = services().intake.take(frames.decode(batch_body(), MAX_TICKS))
     else:
         report = services().intake.take_json(json_array("ticks", MAX_TICKS))

@@ -1,0 +1,79 @@
+"""Clients for AWS, and what their failures mean."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from botocore import exceptions
+
+from tocsin.errors import Misconfigured, Unavailable
+
+# Trying again won't help until somebody mends a name or a role.
+_SET_UP_WRONGLY = frozenset(
+    {
+        *("ResourceNotFoundException", "ValidationException", "InvalidArgumentException"),
+        *("AccessDeniedException", "UnrecognizedClientException", "KMSAccessDeniedException"),
+    }
+)
+
+
+def client(service: str, region: str | None, setting: str) -> Any:
+    import boto3  # slow, and most processes never need it
+    from botocore.config import Config
+
+    config = Config(
+        # botocore would resend on a dropped connection, unseen and uncounted.
+        retries={"total_max_attempts": 1},
+        connect_timeout=3,
+        read_timeout=6,
+        max_pool_connections=64,
+    )
+    try:
+        return boto3.session.Session().client(service, region_name=region or None, config=config)
+    except exceptions.NoRegionError:
+        detail = "Name a region in it, or set AWS_DEFAULT_REGION."
+        raise Misconfigured("bad_setting", detail, setting) from None
+    except exceptions.BotoCoreError as error:
+        raise Misconfigured("bad_setting", str(error), setting) from None
+
+
+def region_of(name_or_arn: str) -> str | None:
+    parts = name_or_arn.split(":")
+    return parts[3] if parts[0] == "arn" and len(parts) > 3 else None
+
+
+@contextmanager
+def explaining(service: str, setting: str) -> Iterator[None]:
+    """Turns a failed call into `Misconfigured`, or into `Unavailable` if it may pass."""
+    try:
+        yield
+    except (exceptions.NoCredentialsError, exceptions.ParamValidationError) as error:
+        raise Misconfigured("bad_setting", str(error), setting) from None
+    except (exceptions.ClientError, exceptions.BotoCoreError) as error:
+        if error_code(error) in _SET_UP_WRONGLY:
+            raise Misconfigured("bad_setting", str(error), setting) from None
+        raise Unavailable("aws_unavailable", f"{service} is unavailable.") from error
+
+
+def error_code(error: BaseException | None) -> str | None:
+    if isinstance(error, exceptions.ClientError):
+        return str(error.response.get("Error", {}).get("Code"))
+    return None
+
+
+def read_settings(secret: str, setting: str) -> dict[str, str]:
+    """The variables in a secret of Secrets Manager."""
+    with (
+        closing(client("secretsmanager", region_of(secret), setting)) as manager,
+        explaining("Secrets Manager", setting),
+    ):
+        text = manager.get_secret_value(SecretId=secret).get("SecretString", "")
+    try:
+        variables = json.loads(text)
+    except ValueError:
+        variables = None
+    if not isinstance(variables, dict) or not all(n.startswith("TOCSIN_") for n in variables):
+        detail = 'The secret must be a JSON object like {"TOCSIN_SECRET_KEY": "..."}.'
+        raise Misconfigured("bad_setting", detail, setting)
+    return {name: str(value) for name, value in variables.items() if value is not None}

@@ -1,0 +1,112 @@
+"""What the producers share: a buffer that a thread sends on, and that pushes back when full."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Generic, Self, TypeVar
+
+from tocsin.errors import Misconfigured, TocsinError
+from tocsin.producer.lines import Lines
+from tocsin.producer.outlets import Cargo, Outlet, Token
+from tocsin.producer.service import ServiceOutlet
+from tocsin.producer.stream import StreamOutlet
+from tocsin.settings import MAX_PARTITIONS
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_RECORDS_BUFFERED = 20
+
+
+class Buffered(Generic[T]):
+    def __init__(
+        self,
+        to: str,
+        cargo: Cargo,
+        pack: Callable[[Sequence[T]], bytes],
+        token: Token | None,
+        partitions: int,
+        linger_sec: float,
+        timeout_sec: float,
+    ) -> None:
+        if not 1 <= partitions <= MAX_PARTITIONS:
+            raise Misconfigured("bad_setting", f"It must be 1 to {MAX_PARTITIONS}.", "partitions")
+        if not 0 < linger_sec <= 3600:
+            raise Misconfigured("bad_setting", "It must be over 0, and up to 3600.", "linger_sec")
+        self._outcomes, self._replies = Counter[str](), Counter[str]()  # one for each thread
+        outlet = _outlet(to, cargo, token, partitions, self._replies)
+        self._lines = Lines(outlet, pack, cargo.most_per_record)
+        self._capacity = _RECORDS_BUFFERED * cargo.most_per_record
+        self._linger_sec = linger_sec
+        self._timeout_sec = timeout_sec
+        self._has_failed = False
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._keep_sending, name="producer", daemon=True)
+        self._thread.start()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many were `sent` and are `unsent`, and how many didn't count, for each reason."""
+        reasons = Counter(dict(self._outcomes)) + Counter(dict(self._replies))
+        return {"sent": self._lines.sent, "unsent": self._lines.unsent, **reasons}
+
+    def flush(self) -> None:
+        """Returns when all has arrived. If it raises, the rest is kept for the next call."""
+        self._release(everything=True)
+        self._lines.flush(self._timeout_sec)
+        self._has_failed = False
+
+    def close(self) -> None:
+        self._closed.set()
+        try:
+            self.flush()
+        finally:
+            self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _make_room(self) -> None:
+        """Before anything more is taken, so that a caller who gets an error still has it."""
+        if self._closed.is_set():
+            raise Misconfigured("closed", "This producer has been closed.")
+        if self._has_failed or self._lines.unsent >= self._capacity:
+            self._lines.flush(self._timeout_sec)
+            self._has_failed = False
+
+    def _release(self, *, everything: bool) -> None:
+        """For a subclass that holds some items back."""
+
+    def _keep_sending(self) -> None:
+        failures = 0
+        while not self._closed.wait(self._linger_sec + min(failures / 10, 2)):
+            try:
+                self._release(everything=False)
+                self._lines.send_some()
+                failures = 0
+                while self._lines.has_a_full_record and self._lines.send_some():
+                    pass
+            except TocsinError as error:
+                # An outage may pass before the buffer fills. Anything else is for the caller.
+                self._has_failed = isinstance(error, Misconfigured)
+                if not (failures or self._has_failed):
+                    log.warning("The producer is waiting: %s", error)
+                failures += 1
+
+
+def _outlet(
+    to: str, cargo: Cargo, token: Token | None, partitions: int, outcomes: Counter[str]
+) -> Outlet:
+    if to.startswith(("http://", "https://")):
+        if token is None:
+            raise Misconfigured("bad_setting", "A service needs one, with scope ingest.", "token")
+        return ServiceOutlet(to, cargo, token, outcomes)
+    if to.startswith(("kinesis://", "arn:")):
+        return StreamOutlet(to.removeprefix("kinesis://"), partitions)
+    detail = "It must be a service's http(s):// address, kinesis://STREAM, or a stream's ARN."
+    raise Misconfigured("bad_setting", detail, "to")

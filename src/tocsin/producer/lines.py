@@ -1,0 +1,110 @@
+"""Keeps each partition's items in order on their way out.
+
+`PutRecords` may fail for some records and take later ones. So a partition has one record in
+flight, and its next is packed only when that has arrived.
+"""
+
+import random
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Generic, NamedTuple, TypeVar
+
+from tocsin.errors import Unavailable
+from tocsin.prices.ids import partition_for
+from tocsin.producer.outlets import Outlet
+
+T = TypeVar("T")
+
+MAX_RECORD_BYTES = 1_000_000
+_FIRST_PAUSE_SEC, _LONGEST_PAUSE_SEC = 0.05, 2.0
+
+
+class _Record(NamedTuple):
+    data: bytes
+    items: int
+
+
+class Lines(Generic[T]):
+    """Any thread may call any method."""
+
+    def __init__(
+        self, outlet: Outlet, pack: Callable[[Sequence[T]], bytes], most_per_record: int
+    ) -> None:
+        self._outlet = outlet
+        self._pack = pack
+        self._most_per_record = most_per_record
+        self._waiting = defaultdict[int, deque[T]](deque)
+        self._in_flight: dict[int, _Record] = {}
+        self._added, self._sent = Counter[int](), Counter[int]()
+        self.sent = self.unsent = 0  # over all partitions
+        self._listing, self._sending = threading.Lock(), threading.Lock()
+
+    @property
+    def has_a_full_record(self) -> bool:
+        with self._listing:
+            return any(len(line) >= self._most_per_record for line in self._waiting.values())
+
+    def add(self, key: str, item: T) -> None:
+        partition = partition_for(key, self._outlet.partitions)
+        with self._listing:
+            self._waiting[partition].append(item)
+            self._added[partition] += 1
+            self.unsent += 1
+
+    def flush(self, patience_sec: float) -> None:
+        """Sends what has been added so far. Raises if none of it moves for that long.
+
+        Whatever is raised, nothing is dropped: a later call goes on from here.
+        """
+        with self._listing:
+            goal = self._added.copy()
+        deadline, pause = time.monotonic() + patience_sec, _FIRST_PAUSE_SEC
+        short = self._short_of(goal)
+        while short:
+            failure = Unavailable("throttled", "Kinesis takes no more. It may need more shards.")
+            try:
+                self.send_some()
+            except Unavailable as error:
+                failure = error
+            before, short = short, self._short_of(goal)
+            if short < before:
+                deadline, pause = time.monotonic() + patience_sec, _FIRST_PAUSE_SEC
+            elif time.monotonic() >= deadline:
+                raise failure
+            else:
+                time.sleep(pause * random.uniform(0.5, 1))
+                pause = min(2 * pause, _LONGEST_PAUSE_SEC)
+
+    def _short_of(self, goal: Counter[int]) -> int:
+        with self._listing:
+            return (goal - self._sent).total()
+
+    def send_some(self) -> bool:
+        """Makes one call, and says whether all that were in flight have arrived."""
+        with self._sending:
+            with self._listing:
+                idle = [p for p, line in self._waiting.items() if line and p not in self._in_flight]
+            self._in_flight |= {partition: self._next_record(partition) for partition in idle}
+            if not self._in_flight:
+                return False
+            done = self._outlet.put({p: record.data for p, record in self._in_flight.items()})
+            arrived = {partition: self._in_flight.pop(partition).items for partition in done}
+            with self._listing:
+                self._sent.update(arrived)
+                self.sent += sum(arrived.values())
+                self.unsent -= sum(arrived.values())
+            return not self._in_flight
+
+    def _next_record(self, partition: int) -> _Record:
+        line = self._waiting[partition]
+        with self._listing:
+            items = list(islice(line, self._most_per_record))
+        while len(data := self._pack(items)) > MAX_RECORD_BYTES and len(items) > 1:
+            del items[len(items) // 2 :]
+        with self._listing:
+            for _ in items:
+                line.popleft()
+        return _Record(data, len(items))

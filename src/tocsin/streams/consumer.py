@@ -1,0 +1,101 @@
+"""Reads a stream for people without Lambda. It has two roles, so that reading never waits for SQL.
+
+`tend` saves checkpoints and settles which shards are this consumer's. `step` reads those.
+"""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from tocsin.errors import Unavailable
+from tocsin.storage.database import Database
+from tocsin.streams.kinesis import Reader, Shard, Stream
+from tocsin.streams.records import StreamRecord
+from tocsin.streams.shards import Shards, Taker
+from tocsin.streams.sharing import share_of
+from tocsin.streams.store import leases
+from tocsin.streams.store.leases import Lease
+from tocsin.times import SECOND, Clock
+
+LEASE = 5 * SECOND
+_LISTED_EVERY = 30 * SECOND
+_THREADS = 16
+
+
+@dataclass
+class _Held:
+    reader: Reader
+    lease: Lease  # with the checkpoint as it stands, which SQL may not have yet
+    untaken: list[StreamRecord] = field(default_factory=list)
+
+
+class Consumer:
+    def __init__(
+        self, stream: Stream, taker: Taker[Any], shards: Shards, database: Database, clock: Clock
+    ) -> None:
+        self._stream = stream
+        self._taker = taker
+        self._shards = shards
+        self._database = database
+        self._clock = clock
+        self._name = secrets.token_hex(8)
+        self._held: dict[str, _Held] = {}  # replaced whole, since two threads use it
+        self._listed: list[Shard] = []
+        self._list_at = 0
+        self._threads = ThreadPoolExecutor(_THREADS, "consumer")
+
+    def step(self) -> bool:
+        """Takes a batch from each shard."""
+        return any(list(self._threads.map(self._take, self._held.values())))
+
+    def tend(self) -> bool:
+        # First, so that a shard that is saved as drained is in a listing that has its children.
+        reached = {source: held.lease for source, held in self._held.items()}
+        if self._clock() >= self._list_at or any(each.is_drained for each in reached.values()):
+            self._listed, self._list_at = self._stream.shards(), self._clock() + _LISTED_EVERY
+        shards, now = {shard.source: shard for shard in self._listed}, self._clock()
+
+        with self._database.write() as tx:
+            stored = leases.lock(tx, self._stream.name)
+            known = {s: self._updated(stored.get(s, Lease(s)), reached.get(s)) for s in shards}
+            mine = share_of(self._name, self._listed, known, now)
+            for source in mine:
+                known[source] = known[source]._replace(
+                    holder=self._name, held_until=now + LEASE, is_drained=False
+                )
+            leases.save(tx, known.values())
+            # Ids rise, so these have expired, and are not newer than this consumer's listing.
+            leases.delete(tx, [s for s in stored if s < min(shards, default="")])
+        self._held = {s: self._held.get(s) or self._open(shards[s], known[s]) for s in mine}
+        return False
+
+    def close(self) -> None:
+        """Hands the shards on, so that nobody need wait for the leases to end."""
+        self._threads.shutdown()
+        with suppress(Unavailable), self._database.write() as tx:
+            stored = leases.lock(tx, self._stream.name)
+            own = (self._held[s].lease for s in self._held if stored[s].holder == self._name)
+            leases.save(tx, [lease._replace(holder=None, held_until=0) for lease in own])
+
+    def _updated(self, stored: Lease, own: Lease | None) -> Lease:
+        if own is None or stored.holder != self._name:
+            return stored
+        return stored._replace(taken_through=own.taken_through, is_drained=own.is_drained)
+
+    def _open(self, shard: Shard, lease: Lease) -> _Held:
+        return _Held(Reader(self._stream, shard, lease.taken_through), lease)
+
+    def _take(self, held: _Held) -> bool:
+        """Returns whether more is known to wait."""
+        reader = held.reader
+        records = held.untaken or ([] if reader.is_drained else reader.read())
+        held.untaken = records  # the reader is past them, whatever happens next
+        done = self._shards.take(self._taker, reader.shard.source, records, lambda: True).done
+        held.untaken = records[done:]
+        held.lease = held.lease._replace(
+            taken_through=records[done - 1].sequence if done else held.lease.taken_through,
+            is_drained=reader.is_drained and not held.untaken,
+        )
+        return bool(done) and not held.untaken and reader.is_behind
