@@ -102,7 +102,7 @@ def new_database(postgresql, _names=itertools.count()):  # noqa: B008
 @pytest.fixture(params=["embedded", "servers", "cluster"])
 def settings(request, tmp_path):
     """An empty Tocsin on each back end."""
-    embedded = Settings(tmp_path / "data", secret_key=SECRET, partitions=PARTITIONS)
+    embedded = Settings(tmp_path / "data", secret_key=SECRET, partitions=PARTITIONS, request_rate=0)
     if request.param == "embedded":
         return embedded
     url = request.getfixturevalue("cluster_url" if request.param == "cluster" else "redis_url")

@@ -1,5 +1,6 @@
 """The only reader of the environment. docs/configuration.md describes each setting."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from tocsin.errors import Misconfigured
 DEFAULT_PARTITIONS = 64
 MAX_PARTITIONS = 4096
 MIN_SECRET_LENGTH = 32
+HOW_TO_MAKE_A_SECRET = "Make one with `openssl rand -hex 32`, and give it to every process."
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 
 _PUBLIC_URL = r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?"
@@ -27,6 +29,7 @@ _EMAIL_URL = (
 _MAILBOX = r"[^<>@,;\r\n]*<[\w.+-]+@[\w.-]+>|[\w.+-]+@[\w.-]+"
 _STREAM = r"(arn:[a-z-]+:kinesis:[a-z0-9-]+:\d+:stream/)?[\w.-]{1,128}"
 _SNS_ARN = r"arn:[a-z-]+:sns:[a-z0-9-]+:\d+:"
+_PLACEHOLDER = re.compile(r"(change|replace)[ _-]?(me|this)|your[ _-]?secret", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Settings:
     secret_key: str | None = field(default=None, repr=False)
     partitions: int | None = None
     alert_cap: int = 200
+    request_rate: int = 20
     oidc_issuer: str | None = None
     oidc_audience: str | None = None
     oidc_scope_prefix: str = "tocsin/"
@@ -63,8 +67,12 @@ class Settings:
     token: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if self.secret_key is not None and len(self.secret_key) < MIN_SECRET_LENGTH:
-            raise _bad("SECRET_KEY", f"It needs at least {MIN_SECRET_LENGTH} characters.")
+        if self.secret_key is not None:
+            _check_secret(self.secret_key, must_be_random=not self.embedded)
+        # One that is guessable is let through, since it may be the reason for the change.
+        if any(len(key) < MIN_SECRET_LENGTH for key in self.old_secret_keys):
+            detail = f"Each has at least {MIN_SECRET_LENGTH} characters."
+            raise _bad("OLD_SECRET_KEYS", f"{detail} If one has a comma or a space, use JSON.")
         if bool(self.oidc_issuer) != bool(self.oidc_audience):
             raise _bad("OIDC_ISSUER", "Set it and TOCSIN_OIDC_AUDIENCE together, or neither.")
 
@@ -93,6 +101,7 @@ class Settings:
         given = _own(environ)
         data_dir = given.get("DATA_DIR") or platformdirs.user_data_dir("tocsin")
         delay = _count(given, "IMMEDIATE_DELAY_SEC", 24 * 3600, least=0)
+        request_rate = _count(given, "REQUEST_RATE", 10_000, least=0)
         return cls(
             data_dir=Path(data_dir).expanduser().absolute(),
             database_url=_url(given, "DATABASE_URL", "postgresql", "postgres", "sqlite"),
@@ -102,6 +111,7 @@ class Settings:
             secret_key=given.get("SECRET_KEY"),
             partitions=_count(given, "PARTITIONS", MAX_PARTITIONS),
             alert_cap=_count(given, "ALERT_CAP", 10**9) or cls.alert_cap,
+            request_rate=cls.request_rate if request_rate is None else request_rate,
             oidc_issuer=_url(given, "OIDC_ISSUER", "https", "http"),
             oidc_audience=given.get("OIDC_AUDIENCE"),
             oidc_scope_prefix=environ.get("TOCSIN_OIDC_SCOPE_PREFIX", cls.oidc_scope_prefix),
@@ -122,7 +132,7 @@ class Settings:
             immediate_delay_sec=cls.immediate_delay_sec if delay is None else delay,
             job_mails_per_day=_count(given, "JOB_MAILS_PER_DAY", 1000) or cls.job_mails_per_day,
             settings_secret=secret,
-            old_secret_keys=tuple(given.get("OLD_SECRET_KEYS", "").replace(",", " ").split()),
+            old_secret_keys=_secrets(given, "OLD_SECRET_KEYS"),
             tick_stream=_matching(given, "TICK_STREAM", _STREAM, "ticks, or the stream's ARN"),
             job_stream=_matching(given, "JOB_STREAM", _STREAM, "jobs, or the stream's ARN"),
             deployment=_matching(given, "DEPLOYMENT", r"[\w.-]{1,100}", "production")
@@ -143,6 +153,33 @@ def _own(environ: Mapping[str, str]) -> dict[str, str]:
 
 def _bad(name: str, detail: str) -> Misconfigured:
     return Misconfigured("bad_setting", detail, f"TOCSIN_{name}")
+
+
+def _check_secret(secret: str, *, must_be_random: bool) -> None:
+    if len(secret) < MIN_SECRET_LENGTH:
+        detail = f"It needs at least {MIN_SECRET_LENGTH} characters."
+        raise _bad("SECRET_KEY", f"{detail} {HOW_TO_MAKE_A_SECRET}")
+    if must_be_random and (_PLACEHOLDER.search(secret) or _repeats_itself(secret)):
+        raise _bad("SECRET_KEY", f"It could be guessed. {HOW_TO_MAKE_A_SECRET}")
+
+
+def _repeats_itself(secret: str) -> bool:
+    """Whether a third of its stretches of 8 characters came earlier in it too.
+
+    For 32 random hex digits, that takes some 16 of them to be a copy of others.
+    """
+    stretches = [secret[start : start + 8] for start in range(len(secret) - 7)]
+    return 3 * len(set(stretches)) < 2 * len(stretches)
+
+
+def _secrets(given: Mapping[str, str], name: str) -> tuple[str, ...]:
+    text = given.get(name, "")
+    if not text.startswith("["):
+        return tuple(text.replace(",", " ").split())
+    try:
+        return tuple(map(str, json.loads(text)))
+    except ValueError:
+        raise _bad(name, 'It must be like one,another or ["one", "another"]') from None
 
 
 def _url(given: Mapping[str, str], name: str, *schemes: str) -> str | None:

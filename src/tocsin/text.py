@@ -3,10 +3,12 @@
 import json
 import re
 from decimal import MAX_PREC, ROUND_UP, Context, Decimal
+from itertools import accumulate
 from typing import Any, TypeGuard
 
 from tocsin.errors import Invalid
 
+MAX_JSON_DEPTH = 64
 MAX_NAME_LENGTH = 255
 NOT_A_NAME = f"It must be 1 to {MAX_NAME_LENGTH} printable characters."
 
@@ -14,6 +16,9 @@ NOT_A_NAME = f"It must be 1 to {MAX_NAME_LENGTH} printable characters."
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _WEB_URL = re.compile(r"https?://\S+", re.IGNORECASE)
 _WHOLE = re.compile(r"[0-9]{1,30}(\.0*)?")
+_STRING = re.compile(b'"[^"]*"?')
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # 1 and -1, as signed bytes
 
 # Keeps every digit. NaN and absurd exponents get through, so that they spoil one field and not
 # the whole document, and rounding up keeps an absurdly small number from passing for 0.
@@ -60,11 +65,24 @@ def whole_number(value: object, most: int) -> int | None:
 
 
 def parse_json(document: str | bytes) -> Any:
+    if _is_too_deep(document):
+        raise Invalid("invalid_json", f"JSON may be nested up to {MAX_JSON_DEPTH} deep.")
     try:
         return _decoder.decode(
             document if isinstance(document, str) else document.decode("utf-8-sig")
         )
-    except RecursionError:
-        raise Invalid("invalid_json", "The JSON is nested too deeply.") from None
     except ValueError as error:
         raise Invalid("invalid_json", f"This is not valid JSON: {error}.") from None
+
+
+def _is_too_deep(document: str | bytes) -> bool:
+    """A few passes, none of them in Python. It agrees with the parser up to the first fault."""
+    data = document.encode(errors="replace") if isinstance(document, str) else document
+    if len(data) < 4096 and data.count(b"[") + data.count(b"{") <= MAX_JSON_DEPTH:
+        return False  # spares each line of a file the rest
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # Most strings hold no bracket, and dropping those first leaves few to search for.
+    marks = data.translate(_BRACKETS_AS_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    steps = _STRING.sub(b"", marks)
+    return MAX_JSON_DEPTH + 1 in accumulate(memoryview(steps).cast("b"))

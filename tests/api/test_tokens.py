@@ -1,26 +1,33 @@
-import json
-import threading
+import hmac
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from tests.api.issuer import KEY, OTHER_KEY, serving_issuer
 from tests.api.problems import problem
 from tests.harness import SECRET, Harness, on
+from tests.interference import just_before
 from tests.servers import HOST, free_port
+from tocsin.times import DAY, MINUTE, SECOND
+from tocsin.web.issuer import IssuerKeys
 from tocsin.web.tokens import issue_token
 
 pytestmark = on("embedded")
 
-KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
-
 
 def ask(app, token, method="GET", path="/alerts", body=None):
     return app.request(method, path, body, headers={"Authorization": f"Bearer {token}"})
+
+
+def signed_by_hand(claims, key, algorithm):
+    """PyJWT won't sign with a key that is a bad idea."""
+    text = jwt.encode(claims, bytes(64), algorithm, {"kid": "one"}).rpartition(".")[0]
+    signature = hmac.digest(key, text.encode(), algorithm.replace("HS", "sha"))
+    return f"{text}.{jwt.utils.base64url_encode(signature).decode()}"
 
 
 def test_every_route_of_the_api_needs_a_token(app):
@@ -41,11 +48,19 @@ def test_tokens_that_are_not_ours_or_are_over(app):
         issue_token(SECRET, ""),
         jwt.encode(claims, None, "none"),
         jwt.encode(claims, KEY, "RS256"),
+        jwt.encode(claims, SECRET, "HS256", {"crit": ["exp"]}),
+        signed_by_hand(claims, SECRET.encode(), "HS512"),
         jwt.encode(claims | {"aud": "another service"}, SECRET),
-        jwt.encode({name: claims[name] for name in claims.keys() - {"exp"}}, SECRET),
+        jwt.encode(claims | {"iss": "another service"}, SECRET),
+        jwt.encode(claims | {"nbf": claims["exp"] - 60}, SECRET),
+        *(
+            jwt.encode({name: claims[name] for name in claims.keys() - {missing}}, SECRET)
+            for missing in ("exp", "iss", "aud", "sub")
+        ),
     ]:
         assert problem(ask(app, token)) == (401, "invalid_token", None)
     assert problem(ask(app, issue_token(SECRET, "ada", days=-1))) == (401, "token_expired", None)
+    assert ask(app, signed_by_hand(claims, SECRET.encode(), "HS256")).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -64,28 +79,6 @@ def test_only_an_admin_acts_for_another_user(app):
     assert app.call("GET", "/alerts", user="ops", scopes=["admin"])["items"] == []
     reply = app.request("GET", "/alerts", scopes=["ingest"], **as_her)
     assert problem(reply) == (403, "missing_scope", None)
-
-
-@contextmanager
-def serving_issuer(port):
-    public = jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
-    documents = {
-        "/.well-known/openid-configuration": {"jwks_uri": f"http://{HOST}:{port}/keys"},
-        "/keys": {"keys": [public | {"kid": "one", "use": "sig", "alg": "RS256"}]},
-    }
-
-    class Issuer(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(documents[self.path]).encode())
-
-    with HTTPServer((HOST, port), Issuer) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield
-        finally:
-            server.shutdown()
 
 
 class TestIssuer:
@@ -112,7 +105,7 @@ class TestIssuer:
             for claims in [{}, {"aud": ["x", "my-app"]}, {"aud": None, "client_id": "my-app"}]:
                 assert ask(app, self.token(app, **claims)).json["items"] == [alert]
 
-    def test_key_issuer_and_audience_must_all_be_right(self, app, port):
+    def test_key_issuer_audience_and_expiry_must_all_be_right(self, app, port):
         with serving_issuer(port):
             for fault in [
                 {"key": OTHER_KEY},
@@ -121,8 +114,29 @@ class TestIssuer:
                 {"aud": "other-app", "client_id": "my-app"},
                 {"aud": None},
                 {"exp": None},
+                {"iss": None},
+                {"kid": ""},
             ]:
                 assert problem(ask(app, self.token(app, **fault))) == (401, "invalid_token", None)
+            over = self.token(app, exp=time.time() - 60)
+            assert problem(ask(app, over)) == (401, "token_expired", None)
+
+    def test_a_token_cannot_choose_a_weaker_algorithm_or_the_other_kinds_key(self, app, port):
+        theirs, ours = (
+            jwt.decode(token, options={"verify_signature": False})
+            for token in (self.token(app), issue_token(SECRET, "ada"))
+        )
+        public = KEY.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+        with serving_issuer(port):
+            for token in [
+                jwt.encode(theirs, None, "none", {"kid": "one"}),
+                signed_by_hand(theirs, public, "HS256"),
+                signed_by_hand(theirs, public, "HS512"),
+                signed_by_hand(theirs, SECRET.encode(), "HS256"),
+                jwt.encode(theirs, KEY, "RS512", {"kid": "one"}),
+                jwt.encode(ours, KEY, "RS256", {"kid": "one"}),
+            ]:
+                assert problem(ask(app, token)) == (401, "invalid_token", None)
 
     @pytest.mark.parametrize(
         ("scope", "status"),
@@ -139,7 +153,57 @@ class TestIssuer:
             reply = ask(app, self.token(app, scope=scope), "POST", "/ticks", [])
         assert reply.status_code == status
 
-    def test_an_issuer_that_is_down_is_an_outage_and_not_a_bad_token(self, app, port):
+    def test_an_issuer_that_is_down_is_an_outage_and_is_left_alone_for_a_while(self, app, port):
         assert problem(ask(app, self.token(app))) == (503, "issuer_unavailable", None)
-        with serving_issuer(port):
+        assert app.items("/alerts") == []
+        with serving_issuer(port) as issuer:
+            assert ask(app, self.token(app)).status_code == 503
+            assert issuer.asked == []
+            app.now += 10 * SECOND
             assert ask(app, self.token(app)).status_code == 200
+
+    @pytest.mark.parametrize("path", ["/.well-known/openid-configuration", "/keys"])
+    @pytest.mark.parametrize("document", [None, [], {}, {"keys": [1], "jwks_uri": 1}])
+    def test_an_issuer_that_talks_nonsense_is_an_outage(self, app, port, path, document):
+        with serving_issuer(port) as issuer:
+            issuer.documents[path] = document
+            assert problem(ask(app, self.token(app))) == (503, "issuer_unavailable", None)
+
+    def test_known_keys_outlast_an_outage_of_up_to_a_day(self, app, port):
+        with serving_issuer(port):
+            ask(app, self.token(app))
+        app.now += DAY - 1
+        assert ask(app, self.token(app)).status_code == 200
+        app.now += 1
+        assert ask(app, self.token(app)).status_code == 503
+
+    def test_unknown_keys_cost_one_fetch_in_ten_seconds_and_a_new_one_is_found(self, app, port):
+        with serving_issuer(port) as issuer:
+            for number in range(5):
+                assert ask(app, self.token(app, kid=str(number))).status_code == 401
+            assert issuer.asked.count("/keys") == 1
+            issuer.publish(one=KEY, two=OTHER_KEY)
+            app.now += 10 * SECOND
+            assert ask(app, self.token(app, OTHER_KEY, "two")).status_code == 200
+
+    def test_a_withdrawn_key_stops_working_within_five_minutes(self, app, port):
+        with serving_issuer(port) as issuer:
+            assert ask(app, self.token(app)).status_code == 200
+            issuer.publish(two=OTHER_KEY)
+            app.now += 5 * MINUTE
+            assert ask(app, self.token(app)).status_code == 401
+
+    def test_while_one_request_waits_on_an_issuer_that_was_down_no_other_does(self, app, port):
+        def ask_meanwhile():
+            for kid, status in [("one", 200), ("two", 503)]:
+                assert (
+                    pool.submit(ask, app, self.token(app, kid=kid)).result(60).status_code == status
+                )
+
+        with serving_issuer(port):
+            ask(app, self.token(app))
+        app.now += 5 * MINUTE
+        ask(app, self.token(app))
+        app.now += 10 * SECOND
+        with ThreadPoolExecutor() as pool, just_before(IssuerKeys, "_fetch", ask_meanwhile):
+            ask(app, self.token(app))

@@ -23,7 +23,7 @@ def environment(settings):
     lists = {name: value for name, value in vars(settings).items() if isinstance(value, tuple)}
     given = vars(settings) | {name: ",".join(map(str, each)) for name, each in lists.items()}
     given = {f"TOCSIN_{name.upper()}": value for name, value in given.items()}
-    return os.environ | {name: str(value) for name, value in given.items() if value}
+    return os.environ | {name: str(value) for name, value in given.items() if value is not None}
 
 
 def run(*command, **options):

@@ -1,9 +1,11 @@
 import json
+import random
 from uuid import uuid4
 
 import boto3
 import pytest
 
+from tests.harness import SECRET
 from tocsin.errors import Misconfigured
 from tocsin.settings import Settings
 from tocsin.wiring import open_services, secret_key
@@ -44,6 +46,10 @@ def test_an_empty_variable_is_an_unset_one(tmp_path):
         ("TOPIC_ARN", "fires"),
         ("WEBHOOK_ALLOW", "10.0.0.0/8,intranet"),
         ("SECRET_KEY", "hunter2"),
+        ("OLD_SECRET_KEYS", "hunter2"),
+        ("OLD_SECRET_KEYS", '["hunter2'),
+        ("OLD_SECRET_KEYS", SECRET),  # or each of its words would be a key
+        ("REQUEST_RATE", "-1"),
         ("PARTITIONS", "0"),
         ("ALERT_CAP", "many"),
         ("TICK_STREAM", "kinesis://ticks"),
@@ -69,16 +75,47 @@ def test_with_a_shared_index_the_secret_must_be_given(tmp_path):
         secret_key(settings(tmp_path, REDIS_URL="redis://127.0.0.1"))
 
 
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "0123456789abcdef",
+        "k" * 64,
+        "password" * 4,
+        "0123456789abcdef" * 2,
+        "not-so-secret-in-production" * 2,
+        "tocsin" + "0" * 26,
+        "please-CHANGE_ME-before-going-live",
+    ],
+)
+def test_with_a_shared_index_a_weak_secret_is_refused_with_the_remedy(tmp_path, secret):
+    with pytest.raises(Misconfigured, match=r"TOCSIN_SECRET_KEY.*openssl rand -hex 32") as raised:
+        settings(tmp_path, REDIS_URL="redis://127.0.0.1", SECRET_KEY=secret)
+    assert secret not in str(raised.value)
+
+
+def test_random_secrets_pass(tmp_path):
+    draw = random.Random(0).randbytes
+    for secret in [SECRET, *(draw(size).hex() for size in (16, 32, 512) for _ in range(1000))]:
+        assert Settings(tmp_path, redis_url="redis://", secret_key=secret).secret_key == secret
+
+
+def test_old_secrets_may_be_weak_and_may_hold_any_character(tmp_path):
+    old = ("a" * 32, "b" * 32)
+    for given, read in [(", ".join(old), old), (json.dumps([SECRET]), (SECRET,))]:
+        found = settings(tmp_path, REDIS_URL="redis://127.0.0.1", OLD_SECRET_KEYS=given)
+        assert found.old_secret_keys == read
+
+
 def keep_secret(text):
     made = boto3.client("secretsmanager").create_secret(Name=uuid4().hex, SecretString=text)
     return made["ARN"]
 
 
 def test_settings_come_from_a_secret_unless_the_environment_has_them(tmp_path, aws):
-    kept = {"TOCSIN_SECRET_KEY": "k" * 32, "TOCSIN_ALERT_CAP": 5, "TOCSIN_JOB_ALERT_CAP": "6"}
+    kept = {"TOCSIN_SECRET_KEY": SECRET, "TOCSIN_ALERT_CAP": 5, "TOCSIN_JOB_ALERT_CAP": "6"}
     arn = keep_secret(json.dumps(kept | {"TOCSIN_TOPIC_ARN": None}))
     found = settings(tmp_path, SETTINGS_SECRET=arn, JOB_ALERT_CAP="7", SECRET_KEY="")
-    assert (found.secret_key, found.alert_cap, found.job_alert_cap) == ("k" * 32, 5, 7)
+    assert (found.secret_key, found.alert_cap, found.job_alert_cap) == (SECRET, 5, 7)
 
 
 @pytest.mark.parametrize("text", ["hunter2", '["hunter2"]', '{"password": "hunter2"}', None])

@@ -41,6 +41,7 @@ class Sandbox:
                 "TOCSIN_DATA_DIR": stack.enter_context(tempfile.TemporaryDirectory()),
                 "TOCSIN_SECRET_KEY": secrets.token_hex(32),
                 "TOCSIN_PARTITIONS": "1",
+                "TOCSIN_REQUEST_RATE": "0",  # on a still clock, any rate would run out
             }
             settings = Settings.from_environment(own | self._given)
             self._stepper = stack.enter_context(Stepper(settings, self._start, wrap=self._tapped))

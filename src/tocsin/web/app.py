@@ -9,6 +9,7 @@ from werkzeug.routing import BaseConverter
 
 import tocsin
 from tocsin.prices.schemas import Decimal15
+from tocsin.storage.rates import RequestRate
 from tocsin.web import pages, problems
 from tocsin.web.blueprint import MAX_BODY_BYTES
 from tocsin.web.routes import alerts, channels, health, job_alerts, job_events, me, symbols, ticks
@@ -51,9 +52,10 @@ class _SymbolConverter(BaseConverter):
 
 
 def create_app(services: Services) -> Flask:
-    app = _bare_app()
+    app, settings, clock = _bare_app(), services.settings, services.clock
     app.extensions["tocsin.services"] = services
-    app.extensions["tocsin.tokens"] = TokenChecker(secret_key(services.settings), services.settings)
+    app.extensions["tocsin.tokens"] = TokenChecker(secret_key(settings), settings, clock)
+    app.extensions["tocsin.rate"] = RequestRate(services.redis, clock, settings.request_rate)
     return app
 
 

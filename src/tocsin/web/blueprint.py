@@ -6,6 +6,7 @@ import flask_smorest
 import marshmallow as ma
 from flask import Request, request
 from webargs.flaskparser import FlaskParser
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from tocsin.errors import Invalid, TooLarge
 from tocsin.forms import Form, Text, WholeNumber
@@ -31,7 +32,7 @@ class _Parser(FlaskParser):
 
     def load_json(self, req: Request, schema: ma.Schema) -> Any:
         """Keeps every digit of a number, and asks for no Content-Type."""
-        body = parse_json(req.get_data())
+        body = parse_json(read_body(MAX_BODY_BYTES))
         if not isinstance(body, dict):
             raise Invalid("invalid_body", "The body must be a JSON object.")
         return body
@@ -46,13 +47,17 @@ def api_blueprint(name: str, description: str) -> Any:
     return blueprint
 
 
-def batch_body(most_bytes: int = MAX_BATCH_BYTES) -> bytes:
+def read_body(most_bytes: int) -> bytes:
     request.max_content_length = most_bytes
-    return request.get_data()
+    body = request.get_data()
+    # Werkzeug cuts a chunked body off at the limit, and says nothing.
+    if len(body) == most_bytes and request.content_length is None and request.input_stream.read(1):
+        raise RequestEntityTooLarge
+    return body
 
 
 def json_array(things: str, most: int, most_bytes: int = MAX_BATCH_BYTES) -> list[Any]:
-    items = parse_json(batch_body(most_bytes))
+    items = parse_json(read_body(most_bytes))
     if not isinstance(items, list):
         raise Invalid("invalid_body", f"The body must be a JSON array of {things}.")
     if len(items) > most:

@@ -34,6 +34,13 @@ def authenticate() -> None:
     if acting_for is not None:
         require(Scope.ADMIN)
     g.user_id = acting_for or g.caller.user_id
+    # Only the operator grants scopes, and to servers that speak for many people or for a market.
+    if acting_for or not g.caller.scopes:
+        count_request(f"user {g.user_id}")
+
+
+def count_request(caller: str) -> None:
+    current_app.extensions["tocsin.rate"].spend(caller)
 
 
 def user_id() -> str:

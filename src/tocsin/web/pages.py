@@ -16,8 +16,8 @@ from tocsin.jobs.digests import area_of, entry_for
 from tocsin.jobs.query import in_words
 from tocsin.storage.paging import PageRequest
 from tocsin.web import linked_alerts
-from tocsin.web.context import services
-from tocsin.web.problems import status_of
+from tocsin.web.context import count_request, services
+from tocsin.web.problems import headers_for, status_of
 
 blueprint = Blueprint("pages", __name__, template_folder="templates")
 
@@ -34,7 +34,7 @@ _HEADERS = {
 
 @blueprint.route("/confirm/<token>", methods=["GET", "POST"])
 def confirm(token: str) -> str:
-    link, consent = services().links.read(Purpose.CONFIRM, token), services().consent
+    link, consent = _read_link(Purpose.CONFIRM, token), services().consent
     if link.alert_id is not None:
         return _confirm_subscription(link)
     channel = consent.confirm(link) if request.method == "POST" else consent.awaiting(link).channel
@@ -54,7 +54,7 @@ def _confirm_subscription(link: Link) -> str:
 @blueprint.route("/unsubscribe/<token>", methods=["GET", "POST"])
 def unsubscribe(token: str) -> str:
     """A POST with no `action` is a mail program's one click (RFC 8058). It is never redirected."""
-    link, alert = services().links.read(Purpose.UNSUBSCRIBE, token), None
+    link, alert = _read_link(Purpose.UNSUBSCRIBE, token), None
     if request.method == "POST":
         usual = "stop_all" if link.alert_id is None else "stop"
         with suppress(NotFound):  # what is gone has stopped
@@ -67,7 +67,7 @@ def unsubscribe(token: str) -> str:
 
 @blueprint.route("/manage/<token>", methods=["GET", "POST"])
 def manage(token: str) -> str:
-    link = services().links.read(Purpose.MANAGE, token)
+    link = _read_link(Purpose.MANAGE, token)
     user_id, channel = services().consent.holder(link)
     if request.method == "POST":
         alert_id = number_of(request.form.get("alert_id", ""))
@@ -87,11 +87,21 @@ def manage(token: str) -> str:
 
 @blueprint.get("/matches/<token>")
 def matches(token: str) -> str:
-    link, alerts = services().links.read(Purpose.MATCHES, token), services().jobs.alerts
+    link, alerts = _read_link(Purpose.MATCHES, token), services().jobs.alerts
     alert = alerts.get(services().consent.holder(link).user_id, link.alert_id or 0)
     page, area = alerts.open_jobs(alert, _wanted_page(_JOBS_PER_PAGE)), area_of(alert.search)
     jobs = [entry_for([job.listing], area) for job in page.items]
     return render_template("matches.html", alert=alert, jobs=jobs, next_cursor=page.next_cursor)
+
+
+def _read_link(purpose: Purpose, token: str) -> Link:
+    """A false link is refused with no call to a store, so only true ones need counting.
+
+    They are counted apart from the API, so that a runaway program can't bar an unsubscribe.
+    """
+    link = services().links.read(purpose, token)
+    count_request(f"link {link.owner_id} {link.address_key}")
+    return link
 
 
 def _wanted_page(limit: int = PageRequest.limit) -> PageRequest:
@@ -116,8 +126,8 @@ def _mail_state(link: Link) -> dict[str, bool]:
 
 
 @blueprint.errorhandler(TocsinError)
-def _on_error(error: TocsinError) -> tuple[str, HTTPStatus]:
-    return render_template("error.html", detail=error.detail), status_of(error)
+def _on_error(error: TocsinError) -> tuple[str, HTTPStatus, dict[str, str]]:
+    return render_template("error.html", detail=error.detail), status_of(error), headers_for(error)
 
 
 @blueprint.after_request

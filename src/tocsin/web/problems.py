@@ -55,11 +55,19 @@ def status_of(error: errors.TocsinError) -> HTTPStatus:
     return next(status for kind, status in _STATUS.items() if isinstance(error, kind))
 
 
+def headers_for(error: errors.TocsinError) -> dict[str, str]:
+    if isinstance(error, errors.RateLimited):
+        return {"Retry-After": str(error.retry_after_sec)}
+    return _HEADERS.get(status_of(error), {})
+
+
 def _on_error(error: errors.TocsinError) -> Response:
     status = status_of(error)
     if status == HTTPStatus.SERVICE_UNAVAILABLE:
         log.warning("Answered 503: %s", error)
-    return _problem(status, error)
+    response = _problem(status, error)
+    response.headers.update(headers_for(error))
+    return response
 
 
 def _on_large_body(_error: RequestEntityTooLarge) -> Response:
@@ -81,9 +89,6 @@ def _problem(status: HTTPStatus, error: errors.TocsinError) -> Response:
         document["errors"] = [_fault(each) for each in error.errors]
     response = jsonify(document)
     response.status_code, response.content_type = status, CONTENT_TYPE
-    response.headers.update(_HEADERS.get(status, {}))
-    if isinstance(error, errors.RateLimited):
-        response.retry_after = error.retry_after_sec
     return response
 
 

@@ -1,26 +1,23 @@
 """Bearer tokens: Tocsin's own, signed with its secret, and those of an OIDC issuer."""
 
-import json
-import urllib.request
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
 
 import jwt
 
 from tocsin import times
-from tocsin.errors import Unauthenticated, Unavailable
+from tocsin.errors import Unauthenticated
 from tocsin.settings import Settings
 from tocsin.text import NOT_A_NAME, is_name
+from tocsin.web.issuer import IssuerKeys
 
 _OWN_NAME = "tocsin"  # issuer and audience alike
 _OWN_ALGORITHM = "HS256"
 _ISSUER_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"]
 _REQUIRED = ["exp", "iss", "sub"]
 _LEEWAY_SEC = 5
-_FETCH_TIMEOUT_SEC = 5
 
 
 class Scope(StrEnum):
@@ -52,20 +49,22 @@ def issue_token(secret: str, user_id: str, scopes: Collection[str] = (), days: f
 
 
 class TokenChecker:
-    def __init__(self, secret: str, settings: Settings) -> None:
+    def __init__(self, secret: str, settings: Settings, clock: times.Clock) -> None:
+        """It takes no old secret: one is often replaced because it leaked."""
         self._secret = secret
         self._settings = settings
+        issuer = settings.oidc_issuer
+        self._issuer_keys = IssuerKeys(issuer, clock) if issuer else None
 
     def check(self, token: str) -> Caller:
         try:
             # The header only picks the route. Each route fixes its own algorithms and keys.
-            is_own = jwt.get_unverified_header(token).get("alg") == _OWN_ALGORITHM
-            if is_own or self._settings.oidc_issuer is None:
-                claims, prefix = self._own_claims(token), ""
+            header = jwt.get_unverified_header(token)
+            if self._issuer_keys and header.get("alg") in _ISSUER_ALGORITHMS:
+                key = self._issuer_keys.find(header.get("kid"))
+                claims, prefix = self._issuer_claims(token, key), self._settings.oidc_scope_prefix
             else:
-                claims, prefix = self._issuer_claims(token), self._settings.oidc_scope_prefix
-        except jwt.PyJWKClientConnectionError as error:
-            raise _issuer_unavailable() from error
+                claims, prefix = self._own_claims(token), ""
         except jwt.ExpiredSignatureError:
             raise Unauthenticated("token_expired", "The token has expired.") from None
         except (jwt.PyJWTError, RecursionError):
@@ -86,10 +85,12 @@ class TokenChecker:
             leeway=_LEEWAY_SEC,
         )
 
-    def _issuer_claims(self, token: str) -> dict[str, Any]:
+    def _issuer_claims(self, token: str, key: jwt.PyJWK | None) -> dict[str, Any]:
+        if key is None:
+            raise jwt.InvalidKeyError
         claims = jwt.decode(
             token,
-            self._issuer_keys.get_signing_key_from_jwt(token),
+            key,
             _ISSUER_ALGORITHMS,
             options={"require": _REQUIRED, "verify_aud": False},
             issuer=self._settings.oidc_issuer,
@@ -101,20 +102,7 @@ class TokenChecker:
             raise jwt.InvalidAudienceError
         return claims
 
-    @cached_property
-    def _issuer_keys(self) -> jwt.PyJWKClient:
-        address = f"{str(self._settings.oidc_issuer).rstrip('/')}/.well-known/openid-configuration"
-        try:
-            with urllib.request.urlopen(address, timeout=_FETCH_TIMEOUT_SEC) as reply:
-                return jwt.PyJWKClient(json.load(reply)["jwks_uri"], timeout=_FETCH_TIMEOUT_SEC)
-        except (OSError, ValueError, KeyError) as error:
-            raise _issuer_unavailable() from error
-
 
 def _scopes_in(claims: Mapping[str, Any]) -> list[object]:
     given = claims.get("scope", claims.get("scp"))
     return list(given.split() if isinstance(given, str) else given if type(given) is list else [])
-
-
-def _issuer_unavailable() -> Unavailable:
-    return Unavailable("issuer_unavailable", "The token issuer's keys can't be fetched.")

@@ -19,7 +19,14 @@ from tocsin.delivery.store.deliveries import DeliveryFilter
 from tocsin.forms import Choice, Id, number_of
 from tocsin.storage.paging import Page
 from tocsin.text import parse_json
-from tocsin.web.blueprint import PageQuery, api_blueprint, batch_body, page_of, take_page
+from tocsin.web.blueprint import (
+    MAX_BATCH_BYTES,
+    PageQuery,
+    api_blueprint,
+    page_of,
+    read_body,
+    take_page,
+)
 from tocsin.web.context import needs, require, services, user_id
 from tocsin.web.tokens import Scope
 
@@ -104,4 +111,4 @@ def list_deliveries(query: dict[str, Any]) -> Page[Delivery]:
 @blueprint.response(200, FeedbackTakenSchema)
 def take_ses_event() -> Taken:
     """Take a bounce, complaint or delivery from SES, wrapped by SNS or not. For `admin`."""
-    return services().feedback.take(parse_json(batch_body()))
+    return services().feedback.take(parse_json(read_body(MAX_BATCH_BYTES)))

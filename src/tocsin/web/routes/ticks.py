@@ -10,7 +10,14 @@ from tocsin.prices import frames
 from tocsin.prices.records import AssetType
 from tocsin.prices.schemas import Decimal15
 from tocsin.prices.verdicts import DROP_REASONS
-from tocsin.web.blueprint import ReportSchema, api_blueprint, array_body, batch_body, json_array
+from tocsin.web.blueprint import (
+    MAX_BATCH_BYTES,
+    ReportSchema,
+    api_blueprint,
+    array_body,
+    json_array,
+    read_body,
+)
 from tocsin.web.context import needs, services
 from tocsin.web.tokens import Scope
 
@@ -52,7 +59,7 @@ def post_ticks() -> dict[str, Any]:
     Success means that their fires are recorded. A sender that retries gives each tick a `seq`.
     """
     if request.mimetype == frames.CONTENT_TYPE:
-        report = services().intake.take(frames.decode(batch_body(), MAX_TICKS))
+        report = services().intake.take(frames.decode(read_body(MAX_BATCH_BYTES), MAX_TICKS))
     else:
         report = services().intake.take_json(json_array("ticks", MAX_TICKS))
 
