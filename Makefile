@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LAMBDA_PYTHON ?= $(firstword $(wildcard .tools/bin/python3.13) python3.13)
 
-.PHONY: run test lint bench openapi pins clean
+.PHONY: run test lint bench openapi pins clean tools test-infra bundle deploy
 
 run: .venv/installed  ## Start the demo
 	@$(BIN)/tocsin serve --demo $(ARGS)
 
-test: lint  ## Run every check
+test: lint  ## Run every check of the code
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/installed-dev
@@ -14,6 +15,18 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+test-infra: .venv/installed-dev tools  ## Check the deployment, with no AWS account
+	.tools/bin/python infra/bundle.py
+	$(BIN)/pytest tests/infra --require-servers $(ARGS)
+
+tools: .tools/installed infra/node_modules/installed  ## Install what test-infra runs
+
+bundle:  ## Build dist/lambda.zip
+	$(LAMBDA_PYTHON) infra/bundle.py
+
+deploy: infra/node_modules/installed  ## Put this commit on AWS: make deploy NAME=trial
+	LAMBDA_PYTHON=$(LAMBDA_PYTHON) infra/deploy.sh $(NAME)
 
 bench: .venv/installed  ## Run every benchmark
 	$(BIN)/python -m benchmarks all $(ARGS)
@@ -29,7 +42,8 @@ pins: .venv/installed  ## Rewrite the pins from the ranges in pyproject.toml
 	$(PIN) pyproject.toml --extra dev --constraint requirements.txt -o requirements-dev.txt
 
 clean:
-	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv .tools infra/node_modules .serverless
+	rm -rf dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tocsin needs Python 3.11 or later: make PYTHON=python3.12")'
@@ -43,4 +57,13 @@ $(BIN)/python:
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	@echo "Installing the checks into .venv"
 	@$(BIN)/pip install --quiet -r requirements-dev.txt
+	@touch $@
+
+.tools/installed: infra/tools.yml infra/requirements.txt
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools" --file infra/tools.yml
+	.tools/bin/python -m pip install --quiet --root-user-action ignore -r infra/requirements.txt
+	@touch $@
+
+infra/node_modules/installed: infra/package.json
+	npm install --prefix infra --no-package-lock --ignore-scripts --no-audit --no-fund
 	@touch $@

@@ -1,0 +1,23 @@
+# The workers, the API and the `tocsin` command. From the checkout's root:
+#   docker build -f infra/Dockerfile -t tocsin .
+
+FROM python:3.13-slim AS build
+RUN python -m venv /opt/tocsin
+WORKDIR /src
+COPY requirements.txt ./
+RUN /opt/tocsin/bin/pip install --no-cache-dir --only-binary=:all: -r requirements.txt
+COPY pyproject.toml README.md LICENSE ./
+COPY lua lua
+COPY src src
+RUN /opt/tocsin/bin/pip install --no-cache-dir --no-deps .
+
+FROM python:3.13-slim
+RUN useradd --uid 10001 --no-create-home tocsin && install -d -o tocsin /data
+COPY --from=build /opt/tocsin /opt/tocsin
+WORKDIR /app
+COPY api api
+COPY workers workers
+ENV PATH=/opt/tocsin/bin:$PATH PYTHONUNBUFFERED=1 TOCSIN_DATA_DIR=/data
+USER 10001
+EXPOSE 8000
+CMD ["tocsin", "serve", "--host", "0.0.0.0"]

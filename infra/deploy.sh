@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Puts the commit that is checked out on AWS: a first deploy, an upgrade, a change of settings or a
+# rollback. It stops at the first failure, and is safe to run again.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+fail() { echo "$1" >&2; exit 1; }
+step() { printf '\n== %s\n' "$1"; }
+
+name=${1:?Name the deployment: make deploy NAME=trial}
+: "${AWS_REGION:?Set it to the region of the deployment}"
+export AWS_PAGER=""
+[ -f "terraform/$name.tfvars" ] || fail "There is no terraform/$name.tfvars. See docs/deployment.md."
+changes=$(git status --porcelain)
+[ -z "$changes" ] || fail "A release is named for its commit, so commit or remove your changes."
+
+release=$(git rev-parse --short=12 HEAD)
+repository=$(aws ecr describe-repositories --repository-names tocsin \
+  --query 'repositories[0].repositoryUri' --output text)
+migrator=tocsin-$name-migrate
+
+push_image() {
+  local pushed
+  pushed=$(aws ecr batch-get-image --repository-name tocsin --image-ids "imageTag=$release" \
+    --query 'length(images)' --output text)
+  [ "$pushed" = 0 ] || return 0 # so that a rollback runs the very image that ran before
+  docker build --platform linux/amd64 --file infra/Dockerfile --tag "$repository:$release" .
+  aws ecr get-login-password | docker login --username AWS --password-stdin "${repository%%/*}"
+  docker push "$repository:$release"
+}
+
+update_migrator() {
+  local bucket
+  bucket=$(aws ssm get-parameter --name "/tocsin/$name/bundle-bucket" \
+    --query Parameter.Value --output text)
+  aws s3 cp --only-show-errors dist/lambda.zip "s3://$bucket/migrate.zip"
+  aws lambda update-function-code --function-name "$migrator" \
+    --s3-bucket "$bucket" --s3-key migrate.zip >/dev/null
+  aws lambda wait function-updated-v2 --function-name "$migrator"
+}
+
+migrate() {
+  local error
+  # The command succeeds even if the function raises.
+  error=$(AWS_MAX_ATTEMPTS=1 aws lambda invoke --function-name "$migrator" --cli-read-timeout 910 \
+    --query FunctionError --output text dist/migration.json)
+  cat dist/migration.json
+  echo
+  [ "$error" = None ] || fail "The migration failed, and the deploy has stopped."
+}
+
+step "Building $release"
+"${LAMBDA_PYTHON:-python3.13}" infra/bundle.py
+push_image
+terraform -chdir=terraform workspace select -or-create "$name"
+
+# The running release can use a newer schema, but the new one refuses an older. So the schema goes first.
+deployed=$(aws lambda list-functions \
+  --query "Functions[?FunctionName=='$migrator'].FunctionName" --output text)
+if [[ $deployed == *"$migrator"* ]]; then
+  step "Migrating"
+  update_migrator
+  migrate
+fi
+
+step "Deploying the stores and the workers"
+terraform -chdir=terraform apply -var-file="$name.tfvars" \
+  -var "name=$name" -var "image=$repository:$release"
+
+step "Deploying the functions"
+infra/node_modules/.bin/osls deploy --stage "$name"
+
+# A first deploy has not migrated yet. For any other, it shows that the new settings reach the database.
+step "Checking the schema"
+migrate

@@ -1,0 +1,93 @@
+"""What Terraform and Serverless would deploy, as they themselves work it out."""
+
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+
+import boto3
+import pytest
+
+from tests.infra.tools import BUNDLE, CHECKOUT, OSLS, TOOLS, attempt, run
+
+
+def pytest_ignore_collect(config):
+    """These need the tools of `make tools`, so they run only when asked for by name."""
+    asked = (Path(argument.partition("::")[0]).resolve() for argument in config.args)
+    return None if any(path.is_relative_to(Path(__file__).parent) for path in asked) else True
+
+
+@pytest.fixture(scope="session")
+def terraform(tmp_path_factory):
+    """Runs a command in a copy of terraform/, which leaves an operator's state and lock alone."""
+    folder = tmp_path_factory.mktemp("terraform") / "terraform"
+    private = shutil.ignore_patterns(".terraform*", "*.tfstate*", "*.auto.tfvars")
+    shutil.copytree(CHECKOUT / "terraform", folder, ignore=private)
+    mirror = f'provider_installation {{\n filesystem_mirror {{ path = "{TOOLS}/plugins" }}\n}}\n'
+    (folder / ".terraformrc").write_text(mirror)  # the folder is the tools' HOME
+    run("terraform", "init", "-backend=false", cwd=folder)
+    return partial(attempt, cwd=folder)
+
+
+@pytest.fixture(scope="session")
+def resources(terraform):
+    """By type, then by key or name, after an apply to the mock provider with every option on."""
+    done = terraform(
+        *("terraform", "test", "-json", "-verbose"),
+        *("-filter=tests/options.tftest.hcl", "-var-file=sizes/large.tfvars"),
+    )
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert done.returncode == 0, [line["diagnostic"] for line in lines if "diagnostic" in line]
+    state = [line["test_state"] for line in lines if "test_state" in line][-1]
+    found = {}
+    for each in state["root_module"]["resources"]:
+        name = (
+            each["index"]
+            if isinstance(each.get("index"), str)
+            else each["address"].partition(".")[2]
+        )
+        found.setdefault(each["type"], {})[name] = each["values"]
+    return found
+
+
+@pytest.fixture(scope="session")
+def client_of(moto_url):
+    session = boto3.Session("testing", "testing", region_name="us-east-1")
+    return partial(session.client, endpoint_url=moto_url)
+
+
+@pytest.fixture(scope="session")
+def template_file(resources, moto_url, client_of, tmp_path_factory):
+    """Serverless finds in SSM what Terraform put there, and nothing else."""
+    ssm = client_of("ssm")
+    for each in resources["aws_ssm_parameter"].values():
+        ssm.put_parameter(Name=each["name"], Type=each["type"], Value=each["insecure_value"])
+    folder = tmp_path_factory.mktemp("serverless")
+    shutil.copy(CHECKOUT / "serverless.yml", folder)
+    (folder / "dist").mkdir()
+    shutil.copy(BUNDLE, folder / "dist")
+    run(OSLS, "package", "--stage", "test", cwd=folder, AWS_ENDPOINT_URL=moto_url)
+    return folder / ".serverless" / "cloudformation-template-update-stack.json"
+
+
+@pytest.fixture(scope="session")
+def stack(template_file):
+    """The properties of what Serverless makes, by type and then by logical id."""
+    found = {}
+    for name, each in json.loads(template_file.read_text())["Resources"].items():
+        found.setdefault(each["Type"], {})[name] = each["Properties"]
+    return found
+
+
+@pytest.fixture(scope="session")
+def functions(stack):
+    return {
+        each["FunctionName"].removeprefix("tocsin-test-"): each
+        for each in stack["AWS::Lambda::Function"].values()
+    }
+
+
+@pytest.fixture(scope="session")
+def containers(resources):
+    tasks = resources["aws_ecs_task_definition"]
+    return {name: json.loads(task["container_definitions"])[0] for name, task in tasks.items()}

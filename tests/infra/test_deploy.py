@@ -1,0 +1,72 @@
+"""The order of infra/deploy.sh. Each program that it calls is a script that notes its arguments."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from tests.infra.tools import CHECKOUT, attempt, run
+
+PROGRAM = """#!/bin/sh
+call="$(basename "$0") $*"
+echo "$call" >> "$HOME/calls"
+case "$call" in
+  "git status"*) printf %s "$CHANGES" ;;
+  "git rev-parse"*) echo 0123abc ;;
+  "docker login"*) cat >/dev/null ;;
+  "aws ecr describe-repositories"*) echo registry/tocsin ;;
+  "aws ecr batch-get-image"*) echo "${PUSHED:-0}" ;;
+  "aws lambda list-functions"*) echo "$FUNCTIONS" ;;
+  "aws lambda invoke"*) echo {} > dist/migration.json; echo "${FUNCTION_ERROR:-None}" ;;
+esac
+"""
+STEPS = r"docker push|update-function-code|invoke|apply|osls deploy"
+MIGRATOR = "tocsin-test-migrate"
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    programs = tmp_path / "infra" / "node_modules" / ".bin"
+    for folder in (programs, tmp_path / "dist", tmp_path / "terraform"):
+        folder.mkdir(parents=True)
+    for name in ("aws", "docker", "git", "osls", "python3.13", "terraform"):
+        (programs / name).write_text(PROGRAM)
+        (programs / name).chmod(0o755)
+    (tmp_path / "terraform" / "test.tfvars").touch()
+    script = shutil.copy(CHECKOUT / "infra" / "deploy.sh", tmp_path / "infra")
+
+    def steps(**world):
+        done = attempt(script, "test", cwd=tmp_path, PATH=f"{programs}:{os.defpath}", **world)
+        return done.returncode, re.findall(STEPS, (tmp_path / "calls").read_text())
+
+    return steps
+
+
+def test_a_first_deploy_migrates_once_there_is_a_function(deploy):
+    assert deploy() == (0, ["docker push", "apply", "osls deploy", "invoke"])
+
+
+def test_an_upgrade_migrates_before_anything_else_runs_the_release(deploy, functions):
+    assert deploy(FUNCTIONS=functions["migrate"]["FunctionName"]) == (
+        0,
+        ["docker push", "update-function-code", "invoke", "apply", "osls deploy", "invoke"],
+    )
+
+
+def test_a_failed_migration_stops_it(deploy):
+    status, steps = deploy(FUNCTIONS=MIGRATOR, FUNCTION_ERROR="Unhandled")
+    assert (status, steps) == (1, ["docker push", "update-function-code", "invoke"])
+
+
+def test_a_rollback_keeps_the_image_that_ran_before(deploy):
+    status, steps = deploy(FUNCTIONS=MIGRATOR, PUSHED="1")
+    assert (status, steps[0]) == (0, "update-function-code")
+
+
+def test_changes_that_are_not_committed_are_refused(deploy):
+    assert deploy(CHANGES=" M README.md") == (1, [])
+
+
+def test_shellcheck_finds_nothing(tmp_path):
+    run("shellcheck", CHECKOUT / "infra" / "deploy.sh", CHECKOUT / ".ci" / "run", cwd=tmp_path)
