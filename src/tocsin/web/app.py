@@ -12,6 +12,7 @@ from tocsin.prices.schemas import Decimal15
 from tocsin.storage.rates import RequestRate
 from tocsin.web import pages, problems
 from tocsin.web.blueprint import MAX_BODY_BYTES
+from tocsin.web.refusals import Refusals
 from tocsin.web.routes import alerts, channels, health, job_alerts, job_events, me, symbols, ticks
 from tocsin.web.tokens import TokenChecker
 from tocsin.wiring import Services, secret_key
@@ -32,12 +33,10 @@ _CONFIG = {
 
 
 class _Api(flask_smorest.Api):  # type: ignore[misc]
-    ERROR_SCHEMA = problems.ProblemSchema
+    DEFAULT_ERROR_RESPONSE_NAME = None
 
     def _register_responses(self) -> None:
-        problem = {problems.CONTENT_TYPE: {"schema": self.ERROR_SCHEMA}}
-        for name, description in [("BAD_REQUEST", "Invalid input"), ("DEFAULT_ERROR", "A problem")]:
-            self.spec.components.response(name, {"description": description, "content": problem})
+        """`Refusals` does."""
 
 
 class _Json(DefaultJSONProvider):
@@ -70,7 +69,7 @@ def _bare_app() -> Flask:
     app.url_map.merge_slashes = False
     app.url_map.converters["symbol"] = _SymbolConverter
 
-    api = _Api(app)
+    api = _Api(app, spec_kwargs={"extra_plugins": [Refusals()]})
     api.register_field(Decimal15, ["string", "number"], "decimal")
     api.spec.components.security_scheme(
         "token", {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}

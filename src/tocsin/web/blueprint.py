@@ -14,6 +14,7 @@ from tocsin.storage.paging import PageRequest
 from tocsin.text import parse_json
 from tocsin.web.context import authenticate
 
+PREFIX = "/api/v1"
 MAX_BODY_BYTES = 64 * 2**10
 MAX_BATCH_BYTES = 8 * 2**20
 MAX_PAGE_SIZE = 200
@@ -39,9 +40,7 @@ class _Parser(FlaskParser):
 
 
 def api_blueprint(name: str, description: str) -> Any:
-    blueprint = flask_smorest.Blueprint(
-        name, __name__, url_prefix="/api/v1", description=description
-    )
+    blueprint = flask_smorest.Blueprint(name, __name__, url_prefix=PREFIX, description=description)
     blueprint.ARGUMENTS_PARSER = _Parser()
     blueprint.before_request(authenticate)
     return blueprint
