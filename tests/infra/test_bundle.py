@@ -136,7 +136,7 @@ def test_ticks_fire_an_alert(deployed):
     deployed.api("POST", "/alerts", {"symbol": "AAPL", "condition": "above", "target_price": "250"})
     deployed.stream("ticks", {"symbol": "AAPL", "price": "250.13", "seq": 2})
     deployed.work()
-    assert [fire["price"] for fire in deployed.api("GET", "/fires")["items"]] == ["250.13"]
+    assert [fire["crossed_price"] for fire in deployed.api("GET", "/fires")["items"]] == ["250.13"]
 
 
 def test_a_posting_matches_a_search(deployed):
