@@ -11,7 +11,10 @@ from tocsin.web.app import create_app
 
 
 def handle(event: Event, context: Context) -> Event:
-    return _handler()(event, context)
+    reply = _handler()(event, context)
+    if event["requestContext"]["http"]["method"] != "GET":
+        runtime.services().meter.flush()  # no thread runs between two invocations
+    return reply
 
 
 @cache

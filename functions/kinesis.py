@@ -1,27 +1,24 @@
 """Ticks and job events from Kinesis. The trigger needs `ReportBatchItemFailures`."""
 
-import json
 import logging
 from base64 import b64decode
 from typing import Any
 
 from functions import runtime
 from functions.runtime import Context, Event
-from tocsin.streams.job_events import JobEvents
 from tocsin.streams.records import StreamRecord, source_of
 from tocsin.streams.shards import Taker
-from tocsin.streams.ticks import Ticks
 from tocsin.times import parse_time
 
 log = logging.getLogger(__name__)
 
 
 def ticks(event: Event, context: Context) -> Event:
-    return _take(Ticks(runtime.services().feeder), event, context)
+    return _take(runtime.services().streams.ticks, event, context)
 
 
 def job_events(event: Event, context: Context) -> Event:
-    return _take(JobEvents(runtime.services().jobs.matcher), event, context)
+    return _take(runtime.services().streams.job_events, event, context)
 
 
 def _take(taker: Taker[Any], event: Event, context: Context) -> Event:
@@ -31,8 +28,11 @@ def _take(taker: Taker[Any], event: Event, context: Context) -> Event:
     first = event["Records"][0]  # a batch is one shard's
     source = source_of(first["eventSourceARN"], first["eventID"].partition(":")[0])
     records = [_record(each["kinesis"]) for each in event["Records"]]
-    progress = runtime.services().shards.take(taker, source, records, runtime.has_time(context))
-    log.info(json.dumps({"source": source, "records": progress.done, **progress.outcomes}))
+    shards = runtime.services().streams.shards
+    progress = shards.take(taker, source, records, runtime.has_time(context))
+    runtime.services().meter.flush()
+    fields = {"source": source, "records": progress.done, **progress.outcomes}
+    log.info("Took %d records of %s", progress.done, source, extra={"fields": fields})
     left = records[progress.done :]
     return {"batchItemFailures": [{"itemIdentifier": record.sequence} for record in left[:1]]}
 

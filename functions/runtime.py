@@ -1,12 +1,12 @@
 """What the handlers share: services that are made at first use, and kept while Lambda keeps us."""
 
 import gc
-import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
 from typing import Any, Protocol
 
+from tocsin import logs
 from tocsin.errors import Misconfigured
 from tocsin.settings import Settings
 from tocsin.wiring import Services, open_services
@@ -17,7 +17,6 @@ Event = dict[str, Any]
 _MARGIN_MS = 10_000
 
 _open = ExitStack()
-logging.getLogger("functions").setLevel(logging.INFO)
 
 
 class Context(Protocol):
@@ -26,6 +25,7 @@ class Context(Protocol):
 
 def settings() -> Settings:
     given = Settings.from_environment()
+    logs.configure(given.log_format)
     for name, url in (("REDIS", given.redis_url), ("DATABASE", given.database_url)):
         if url is None:
             detail = "A function keeps nothing, so it needs servers."

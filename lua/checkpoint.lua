@@ -7,7 +7,8 @@
 -- Twice: the second run finds nothing new, and answers with the same number.
 --@include call mark packed journal
 
-if not state then
+-- In mid-replay, some quotes are ahead of the positions.
+if not state or builder then
   return { 'not_built' }
 end
 -- The quotes are ahead of the alerts until every path has been followed.

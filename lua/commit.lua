@@ -3,13 +3,15 @@
 --
 -- Keys:  mark, tokens, quotes, zones, dirty, unfinished, positions, turn, rules, stream,
 --        and the sets of each path's slot
--- Args:  generation, the token read, the new token, budget, source, position or '', span count,
---        then (first slot, quotes) for each span, then (slot, steps, blocks) for each path
+-- Args:  caller, generation, the token read, the new token, budget, source, position or '',
+--        span count, then (first slot, quotes) for each span, then (slot, steps, blocks) for
+--        each path
 -- Reply: ok, 1 if work is left, the new zones of the paths' slots | not_built | stale | busy
 -- Twice: the second run finds its own token, does nothing, and leaves out the zones.
 --@include call mark tokens packed journal symbol walk
 
-local expected_generation, read_token, new_token, allowance, source, position, spans = take(7)
+local caller, expected_generation, read_token, new_token = take(4)
+local allowance, source, position, spans = take(4)
 
 if not state then
   return { 'not_built' }
@@ -20,7 +22,7 @@ if generation ~= expected_generation or current_token() ~= read_token then
   end
   return { 'stale' }
 end
-if state ~= 'open' then
+if not takes_ticks_from(caller) then
   return { 'not_built' }
 end
 

@@ -6,16 +6,16 @@
 --
 -- Keys:  mark, tokens, quotes, zones, unfinished, turn, seen, rules, stream,
 --        and the sets of each edit's slot
--- Args:  generation, cursor, a new token, then (slot, member, rule, phase) for each edit;
+-- Args:  caller, generation, cursor, a new token, then (slot, member, rule, phase) for each edit;
 --        a removal has the phase 'removed'
 -- Reply: ok, then each edit's phase, 'fired' or 'repeated'
 --        | not_built | stale | busy | unfinished
 -- Twice: the second run answers 'repeated' and changes nothing.
 --@include call mark tokens packed journal symbol place
 
-local expected_generation, cursor, new_token = take(3)
+local caller, expected_generation, cursor, new_token = take(4)
 
-if state ~= 'open' and state ~= 'loading' then
+if not takes_edits_from(caller) then
   return { 'not_built' }
 end
 local entries, horizon = unpack(redis.call('HMGET', keys.mark, 'entries', 'horizon'))

@@ -6,7 +6,7 @@
 -- Twice: harmless.
 --@include call mark
 
-if state ~= 'open' then
+if state ~= 'open' and state ~= 'loading' then
   return { 'not_built' }
 end
 return { 'ok', generation, unpack(redis.call('HMGET', keys.names, unpack(ARGV))) }

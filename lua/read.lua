@@ -1,16 +1,16 @@
 -- Reads what a feeder needs to sequence and screen a batch.
 --
 -- Keys:  mark, tokens, quotes, zones, unfinished, positions, turn
--- Args:  generation, source, a token to take the turn with or '', how long a turn lasts in ms,
+-- Args:  caller, generation, source, a token to take the turn with or '', its length in ms,
 --        then (first slot, count) for each span
 -- Reply: ok, token, the source's position or '', quotes, zones
 --        | not_built | rebuilt | unfinished | busy
 -- Twice: harmless.
 --@include call mark tokens packed
 
-local expected_generation, source, claim, turn_ms = take(4)
+local caller, expected_generation, source, claim, turn_ms = take(5)
 
-if state ~= 'open' then
+if not takes_ticks_from(caller) then
   return { 'not_built' }
 end
 if generation ~= expected_generation then

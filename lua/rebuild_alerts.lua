@@ -1,7 +1,7 @@
 -- Restores alerts from SQL, each in the phase it had. If Redis was lost halfway through a tick,
 -- the quote moves some of them on, and those changes are appended to the stream like any others.
 --
--- Keys:  mark, lease, quotes, zones, seen, rules, stream, and the sets of each alert's slot
+-- Keys:  mark, lease, quotes, zones, rules, stream, and the sets of each alert's slot
 -- Args:  holder, lease in ms, page number, and the alerts, grouped by slot. Each is a line of
 --        slot, member, phase, end of cooldown or '-', and rule.
 -- Reply: ok | busy
@@ -18,7 +18,6 @@ if redis.call('HGET', keys.mark, 'page') == page then
 end
 redis.call('HSET', keys.mark, 'page', page)
 
-local any_edits = redis.call('EXISTS', keys.seen) == 1
 local symbol
 
 for slot, member, phase, cooldown_ends, rule in alerts:gmatch('(%d+) (%S+) (%a+) (%S+) (%C+)') do
@@ -28,12 +27,9 @@ for slot, member, phase, cooldown_ends, rule in alerts:gmatch('(%d+) (%S+) (%a+)
     end
     symbol = open_quoted(slot)
   end
-  -- An edit made during the rebuild is newer than the row that was read for this page.
-  if not (any_edits and redis.call('ZSCORE', keys.seen, '+' .. member)) then
-    local settled = place(symbol, member, rule, phase, cooldown_ends)
-    if settled ~= phase and settled ~= 'fired' then
-      journal.note(settled, member)
-    end
+  local settled = place(symbol, member, rule, phase, cooldown_ends)
+  if settled ~= phase and settled ~= 'fired' then
+    journal.note(settled, member)
   end
 end
 

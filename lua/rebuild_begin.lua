@@ -1,4 +1,4 @@
--- Starts the new generation, once its quotes are in. From here it takes edits, but no ticks.
+-- Starts the new generation, once its quotes are in. Only the lease's holder may write to it.
 --
 -- Keys:  mark, lease, positions
 -- Args:  holder, lease in ms, generation, then (source, position) for each source
@@ -17,7 +17,7 @@ if not state then
   end
   redis.call(
     'HSET', keys.mark, 'generation', new_generation, 'state', 'loading', 'server', server,
-    'entries', 0, 'horizon', 0
+    'builder', holder, 'entries', 0, 'horizon', 0
   )
 end
 return { 'ok' }

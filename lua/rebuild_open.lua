@@ -15,5 +15,6 @@ if not renew_lease(holder, lease_ms) or state ~= 'loading' then
   return { 'busy' }
 end
 redis.call('HSET', keys.mark, 'state', 'open')
+redis.call('HDEL', keys.mark, 'builder')
 redis.call('DEL', keys.lease)
 return { 'ok' }

@@ -1,7 +1,8 @@
 -- Restores quotes from SQL.
 --
--- Keys:  lease, quotes
--- Args:  holder, lease in ms, first slot, quotes
+-- Keys:  lease, quotes, dirty
+-- Args:  holder, lease in ms, first slot, quotes, then the slots whose quotes are ahead of the
+--        last checkpoint
 -- Reply: ok | busy
 -- Twice: harmless.
 --@include call lease packed
@@ -12,4 +13,7 @@ if not renew_lease(holder, lease_ms) then
   return { 'busy' }
 end
 redis.call('SETRANGE', keys.quotes, first * QUOTE_BYTES, quotes)
+while more() do
+  redis.call('SADD', keys.dirty, math.floor(take() / PAGE_SLOTS))
+end
 return { 'ok' }

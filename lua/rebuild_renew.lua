@@ -1,4 +1,4 @@
--- Renews the rebuild lease.
+-- Renews the rebuild lease. A length of 0 gives it up.
 --
 -- Keys:  lease
 -- Args:  holder, lease in ms

@@ -17,7 +17,7 @@ from tocsin.prices.batch import TickBatch
 from tocsin.prices.index import stream
 from tocsin.prices.index.build import Build
 from tocsin.prices.index.partition import Limits
-from tocsin.prices.records import Placement, Quote
+from tocsin.prices.records import Base, Placement, Quote, StoredQuote
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.ticks import Tick, read_tick
 from tocsin.settings import Settings
@@ -39,7 +39,7 @@ class Engine:
         self._batches, self._numbers = 0, count(1)
         symbols = services.symbols.register(dict.fromkeys(workload.names))
         self._symbol_ids = np.array([symbol.symbol_id for symbol in symbols])
-        self._builds = [Build(partition) for partition in services.index.partitions]
+        self._builds = [Build(partition) for partition in services.index.for_a_builder().partitions]
 
         self._begin()
         empty = self._used_memory()
@@ -49,7 +49,7 @@ class Engine:
         self.bytes_per_one_shot = (loaded - empty) / one_shots
         self.bytes_per_recurring = (self._used_memory() - loaded) / recurring
         for build in self._builds:
-            build.open(_GENERATION)
+            build.open()
 
         # A feeder that has been running knows the symbols.
         opening: list[list[Tick]] = [[] for _ in range(PARTITIONS)]
@@ -90,9 +90,9 @@ class Engine:
     def _begin(self) -> None:
         opening = dict(zip(self._symbol_ids.tolist(), self._workload.opening.tolist(), strict=True))
         for number, build in enumerate(self._builds):
-            build.close()
             own = (symbol for symbol in opening if ids.partition_of(symbol) == number)
-            build.load_quotes({s: Quote(opening[s], OPENING_TIME, 0, 1) for s in own})
+            base = Base(OPENING_TIME, 0, 1)
+            build.load_quotes([StoredQuote(s, Quote(opening[s], *base), base) for s in own])
             build.begin(_GENERATION, {})
 
     def _load(self, kind: AlertType) -> int:

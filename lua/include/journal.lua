@@ -17,11 +17,17 @@ function journal.note_quotes(first_slot, packed)
   table.insert(journal.quotes, packed)
 end
 
+function journal.now_ms()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
 -- Returns the entry's number. Arguments are further fields and their values.
 function journal.append(...)
   local number = redis.call('HINCRBY', keys.mark, 'entries', 1)
   redis.call(
     'XADD', keys.stream, generation .. '-' .. exact(number),
+    'at', exact(journal.now_ms()),
     'changes', table.concat(journal.words, ' '),
     'spans', table.concat(journal.spans, ' '),
     'quotes', table.concat(journal.quotes),

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from tocsin.errors import Misconfigured, Unavailable
@@ -18,12 +18,15 @@ class Role:
     name: str
     step: Callable[[], bool]
     idle_sec: float
+    busy_sec: float = 0  # the pause when more waits, for work that should stay in the background
+    waits_first: bool = False
 
 
 def _repeat(role: Role, stop: threading.Event) -> None:
+    stop.wait(role.idle_sec if role.waits_first else 0)
     while not stop.is_set():
         try:
-            pause = 0.0 if role.step() else role.idle_sec
+            pause = role.busy_sec if role.step() else role.idle_sec
         except (Unavailable, Misconfigured) as error:
             log.warning("The %s is waiting: %s", role.name, error)
             pause = PAUSE_AFTER_FAILURE_SEC
@@ -32,6 +35,16 @@ def _repeat(role: Role, stop: threading.Event) -> None:
             log.exception("The %s failed", role.name)
             pause = PAUSE_AFTER_FAILURE_SEC
         stop.wait(pause)
+
+
+def renewing(renew: Callable[[], object], every_sec: float) -> AbstractContextManager[None]:
+    """Keeps a lease through the block, so that it can be short however long the work takes."""
+
+    def step() -> bool:
+        renew()
+        return False
+
+    return running([Role("lease", step, every_sec, waits_first=True)])
 
 
 @contextmanager

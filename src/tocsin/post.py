@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from tocsin import times
+from tocsin import loops, times
 from tocsin.delivery.links import Links
 from tocsin.delivery.records import EventType, Kind
 from tocsin.delivery.sending.desk import Desk, Subjects
@@ -13,6 +13,7 @@ from tocsin.delivery.sending.dispatcher import Dispatcher
 from tocsin.delivery.sending.guards import Guards
 from tocsin.delivery.sending.queues import Queues, Worker
 from tocsin.delivery.sending.sender import Sender
+from tocsin.delivery.sending.timing import RENEWED_EVERY
 from tocsin.delivery.transports.base import Transport
 from tocsin.delivery.transports.choice import transports_for
 from tocsin.errors import Misconfigured
@@ -47,6 +48,7 @@ def open_post(services: Services, wrap: Wrap | None = None) -> Iterator[Post]:
         redis = stack.enter_context(closing(_queue_redis(settings)))
         queues = Queues(redis)
         sender = Sender(make_desk(services), Guards(redis), transports, clock)
+        stack.enter_context(loops.renewing(sender.renew, RENEWED_EVERY / times.SECOND))
         stack.enter_context(closing(sender))
         workers = {
             kind: stack.enter_context(closing(Worker(queues, kind, sender.take)))
@@ -61,7 +63,7 @@ def make_desk(services: Services) -> Desk:
         {EventType.FIRED: still_wanted, EventType.SUBSCRIBE: unconfirmed},
         partial(read_digests, mails_per_day=services.settings.job_mails_per_day),
     )
-    return Desk(services.database, subjects, services.clock)
+    return Desk(services.database, subjects, services.meter, services.clock)
 
 
 def check_sending(settings: Settings) -> None:

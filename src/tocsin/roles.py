@@ -7,9 +7,6 @@ from contextlib import ExitStack, contextmanager
 from tocsin import loops
 from tocsin.loops import Role
 from tocsin.streams.consumer import Consumer
-from tocsin.streams.job_events import JobEvents
-from tocsin.streams.kinesis import Stream
-from tocsin.streams.ticks import Ticks
 from tocsin.wiring import Services
 
 NAMES = (
@@ -17,6 +14,7 @@ NAMES = (
     "relay",
     "rebuilder",
     "upkeep",
+    "auditor",
     "scheduler",
     "reconciler",
     "dispatcher",
@@ -30,9 +28,10 @@ def before_sending(services: Services) -> list[Role]:
         Role("recorder", services.recorder.step, idle_sec=0.1),
         Role("relay", services.relay.step, idle_sec=0.5),
         Role("relay", services.jobs.keeper.relay, idle_sec=1),
-        Role("rebuilder", services.rebuilder.step, idle_sec=1),
+        Role("rebuilder", services.rebuilder.step, idle_sec=0.5),
         Role("rebuilder", services.jobs.keeper.mend, idle_sec=1),
         Role("upkeep", services.upkeep.step, idle_sec=1),
+        Role("upkeep", services.streams.bookmarks.step, idle_sec=1),
         Role("upkeep", services.purger.step, idle_sec=5),
         Role("scheduler", services.jobs.scheduler.step, idle_sec=0.5),
         Role("reconciler", services.jobs.reconciler.step, idle_sec=60),
@@ -41,20 +40,22 @@ def before_sending(services: Services) -> list[Role]:
 
 def consumers(services: Services) -> Iterator[Consumer]:
     """One for each stream that the settings name."""
-    settings = services.settings
-    for name, setting, taker in (
-        (settings.tick_stream, "TOCSIN_TICK_STREAM", Ticks(services.feeder)),
-        (settings.job_stream, "TOCSIN_JOB_STREAM", JobEvents(services.jobs.matcher)),
+    streams = services.streams
+    for stream, taker in (
+        (streams.tick_stream, streams.ticks),
+        (streams.job_stream, streams.job_events),
     ):
-        if name is not None:
-            stream = Stream(name, setting)
-            yield Consumer(stream, taker, services.shards, services.database, services.clock)
+        if stream is not None:
+            yield Consumer(stream, taker, streams.shards, services.database, services.clock)
 
 
 @contextmanager
 def running(services: Services, names: Collection[str]) -> Iterator[None]:
     with ExitStack() as stack:
         roles = before_sending(services)
+        roles.append(
+            Role("auditor", services.auditor.step, idle_sec=5, busy_sec=0.1, waits_first=True)
+        )
         if "dispatcher" in names or "sender" in names:
             from tocsin.post import open_post  # the providers' libraries are slow to import
 
@@ -69,5 +70,6 @@ def running(services: Services, names: Collection[str]) -> Iterator[None]:
                 roles.append(Role("consumer", consumer.step, idle_sec=0.25))
                 roles.append(Role("consumer", consumer.tend, idle_sec=1))
         gc.freeze()  # or each full collection would walk all that has been imported
-        stack.enter_context(loops.running(role for role in roles if role.name in names))
+        chosen = [role for role in roles if role.name in names]
+        stack.enter_context(loops.running([*chosen, Role("meter", services.meter.flush, 1)]))
         yield

@@ -13,7 +13,7 @@ from tocsin.delivery.feedback import Feedback
 from tocsin.delivery.links import Links
 from tocsin.delivery.networks import Reach
 from tocsin.delivery.offer import offered
-from tocsin.delivery.store import allowances
+from tocsin.delivery.store import allowances, deliveries
 from tocsin.errors import Misconfigured
 from tocsin.jobs import subscriptions
 from tocsin.jobs.alerts import JobAlerts, start_pending
@@ -25,29 +25,40 @@ from tocsin.jobs.recent import Recent
 from tocsin.jobs.reconciler import Reconciler
 from tocsin.jobs.schedule import Schedule
 from tocsin.jobs.scheduler import Scheduler
+from tocsin.jobs.store import jobs as job_store
 from tocsin.jobs.store import postings
 from tocsin.jobs.subscriptions import Subscriptions
 from tocsin.people import People
 from tocsin.prices.alerts import Alerts
 from tocsin.prices.announcer import Announcer
+from tocsin.prices.auditor import Auditor
 from tocsin.prices.directory import Directory
 from tocsin.prices.feeder import Feeder
+from tocsin.prices.gap import Gap
 from tocsin.prices.index.partition import Index, Limits
 from tocsin.prices.intake import Intake
 from tocsin.prices.rebuilder import Rebuilder
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.relay import Relay
+from tocsin.prices.store import fires
 from tocsin.prices.symbols import Symbols
 from tocsin.prices.upkeep import Upkeep
 from tocsin.settings import MIN_SECRET_LENGTH, Settings
 from tocsin.storage import idempotency
 from tocsin.storage.database import Database
 from tocsin.storage.folder import DataFolder
+from tocsin.storage.meter import Meter
 from tocsin.storage.migrate import StoreInfo, open_store
 from tocsin.storage.purger import Purger
 from tocsin.storage.redis import Redis
+from tocsin.streams.bookmarks import Bookmarks
+from tocsin.streams.index import Notes
+from tocsin.streams.job_events import JobEvents
+from tocsin.streams.kinesis import Stream
+from tocsin.streams.rewind import lost_ticks
 from tocsin.streams.shards import Shards
-from tocsin.streams.store import quarantine
+from tocsin.streams.store import quarantine, replay_points
+from tocsin.streams.ticks import Ticks
 
 _PURGES = (
     idempotency.forget_expired,
@@ -55,6 +66,10 @@ _PURGES = (
     postings.forget_expired,
     subscriptions.forget_unconfirmed,
     quarantine.forget_expired,
+    replay_points.forget_expired,
+    fires.forget_expired,
+    deliveries.forget_expired,
+    job_store.forget_expired,
 )
 
 
@@ -71,11 +86,22 @@ class JobServices:
 
 
 @dataclass(frozen=True)
+class StreamServices:
+    shards: Shards
+    ticks: Ticks
+    job_events: JobEvents
+    tick_stream: Stream | None
+    job_stream: Stream | None
+    bookmarks: Bookmarks
+
+
+@dataclass(frozen=True)
 class Services:
     settings: Settings
     clock: times.Clock
     database: Database
     redis: Redis
+    meter: Meter
     index: Index
     alerts: Alerts
     symbols: Symbols
@@ -84,10 +110,11 @@ class Services:
     recorder: Recorder
     relay: Relay
     rebuilder: Rebuilder
+    auditor: Auditor
     upkeep: Upkeep
     purger: Purger
     jobs: JobServices
-    shards: Shards
+    streams: StreamServices
     people: People
     channels: Channels
     consent: Consent
@@ -104,33 +131,56 @@ def open_services(
     with ExitStack() as stack:
         if settings.embedded:
             stack.enter_context(DataFolder(settings.data_dir).locked())
-        database = stack.enter_context(closing(_database(settings)))
+        database = stack.enter_context(closing(database_for(settings)))
         store = open_store(database, settings.partitions, upgrade=settings.embedded)
         redis = stack.enter_context(closing(Redis(settings.redis_url)))
         index = Index(redis, store.partitions, limits or Limits())
+        meter = Meter(redis, clock)
+        stack.callback(meter.flush)
 
         announcer = Announcer(has_topic=settings.topic_arn is not None)
-        recorder = Recorder(database, index, announcer, clock, store.store_id)
+        recorder = Recorder(database, index, announcer, meter, clock, store.store_id)
         relay = Relay(database, index, clock)
         symbols = Symbols(database, relay, clock, store.partitions)
         feeder = Feeder(index, Directory(index, symbols))
+        upkeep, notes = Upkeep(index, clock), Notes(redis, clock)
+        jobs = _job_services(settings, database, redis, meter, clock)
+
+        def gap_on(built: Index) -> Gap:
+            own_feeder = Feeder(built, Directory(built, symbols))
+            own_relay = Relay(database, built, clock)
+            return Gap(database, own_feeder, own_relay, recorder, store.partitions, clock)
+
+        streams = StreamServices(
+            shards=Shards(database, meter, clock),
+            ticks=Ticks(feeder, notes),
+            job_events=JobEvents(jobs.matcher),
+            tick_stream=_stream(settings.tick_stream, "TOCSIN_TICK_STREAM"),
+            job_stream=_stream(settings.job_stream, "TOCSIN_JOB_STREAM"),
+            bookmarks=Bookmarks(database, notes, upkeep, clock),
+        )
+        stream = streams.tick_stream
+        lost = None if stream is None else partial(lost_ticks, stream, database, clock)
+        rebuilder = Rebuilder(database, index, recorder, gap_on, lost, meter, clock)
         services = Services(
             settings=settings,
             clock=clock,
             database=database,
             redis=redis,
+            meter=meter,
             index=index,
             alerts=Alerts(database, relay, recorder, clock, settings.alert_cap),
             symbols=symbols,
             feeder=feeder,
-            intake=Intake(index, feeder, recorder, clock),
+            intake=Intake(index, feeder, recorder, meter, clock),
             recorder=recorder,
             relay=relay,
-            rebuilder=Rebuilder(database, index, recorder, relay, clock),
-            upkeep=Upkeep(index, clock),
+            rebuilder=rebuilder,
+            auditor=Auditor(database, index, recorder, rebuilder, meter),
+            upkeep=upkeep,
             purger=Purger(database, _PURGES, clock),
-            jobs=_job_services(settings, database, redis, clock),
-            shards=Shards(database, clock),
+            jobs=jobs,
+            streams=streams,
             people=People(database, relay, clock),
             channels=Channels(
                 database, clock, Reach(settings.webhook_allow), offered(settings), start_pending
@@ -147,7 +197,7 @@ def open_services(
 
 
 def _job_services(
-    settings: Settings, database: Database, redis: Redis, clock: times.Clock
+    settings: Settings, database: Database, redis: Redis, meter: Meter, clock: times.Clock
 ) -> JobServices:
     index, recent = JobIndex(redis), Recent(database, clock)
     keeper, ledger = Keeper(database, index, recent), job_ledger(settings)
@@ -161,8 +211,12 @@ def _job_services(
         matcher=Matcher(database, index, keeper, ledger, clock),
         keeper=keeper,
         scheduler=Scheduler(database, schedule, clock),
-        reconciler=Reconciler(database, ledger, clock),
+        reconciler=Reconciler(database, ledger, meter, clock),
     )
+
+
+def _stream(name: str | None, setting: str) -> Stream | None:
+    return None if name is None else Stream(name, setting)
 
 
 def job_ledger(settings: Settings) -> Ledger:
@@ -177,14 +231,14 @@ def check_store(settings: Settings, *, upgrade: bool) -> StoreInfo:
             stack.enter_context(DataFolder(settings.data_dir).locked())
         else:
             Redis(settings.redis_url).close()  # checks the URL
-        database = stack.enter_context(closing(_database(settings)))
+        database = stack.enter_context(closing(database_for(settings)))
         return open_store(database, settings.partitions, upgrade=upgrade)
 
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
     """For a command that needs no index, and so can run beside an embedded Tocsin."""
-    with closing(_database(settings)) as database:
+    with closing(database_for(settings)) as database:
         open_store(database, settings.partitions, upgrade=False)
         yield database
 
@@ -207,5 +261,5 @@ def secret_keys(settings: Settings) -> list[str]:
     return [secret_key(settings), *settings.old_secret_keys]
 
 
-def _database(settings: Settings) -> Database:
+def database_for(settings: Settings) -> Database:
     return Database(settings.database_url or DataFolder(settings.data_dir).database_url)

@@ -133,9 +133,11 @@ def test_a_link_serves_only_its_purpose_and_only_while_its_channel_lasts(app):
 
 def test_a_link_of_the_first_format_is_still_read_and_only_by_its_own_store(settings):
     token = "WzEsMSwyLCJrIiwzXQ.dMHu5GQVU57DIiZ3O0y_0wgTlgGR0wryQ8upjy3gndI"
-    assert Links("", lambda: SECRET, "store").read(Purpose.UNSUBSCRIBE, token) == Link(1, 2, "k", 3)
+    assert Links("", lambda: [SECRET], "store").read(Purpose.UNSUBSCRIBE, token) == Link(
+        1, 2, "k", 3
+    )
     with pytest.raises(NotFound):
-        Links("", lambda: SECRET, "another").read(Purpose.UNSUBSCRIBE, token)
+        Links("", lambda: [SECRET], "another").read(Purpose.UNSUBSCRIBE, token)
 
 
 def report(app, event):

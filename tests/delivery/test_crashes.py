@@ -14,6 +14,7 @@ from tocsin.delivery import tasks
 from tocsin.delivery.records import Kind, Priority
 from tocsin.delivery.sending import sender
 from tocsin.delivery.sending.desk import Desk
+from tocsin.delivery.sending.dispatcher import Dispatcher
 from tocsin.delivery.sending.queues import TASKS_PER_QUEUE, Queues
 from tocsin.delivery.sending.timing import LEASE
 from tocsin.delivery.store import deliveries as delivery_store
@@ -104,8 +105,10 @@ def test_a_task_that_comes_late_or_twice_sends_nothing_more(app, receiver):
     app.fire()
     app.post.dispatcher.step()
     app.now += LEASE
-    app.post.dispatcher.step()
-    queue = Queues(app.post.redis).of_kind(Kind.WEBHOOK)[list(Priority).index(Priority.PROMPT)]
+    queues = Queues(app.post.redis)
+    peer = Dispatcher(app.services.database, queues, app.post.transports, app.services.clock)
+    peer.step()  # the first has stalled, and so renews nothing
+    queue = queues.of_kind(Kind.WEBHOOK)[list(Priority).index(Priority.PROMPT)]
     queue.enqueue_call(tasks.send, queue.jobs[1].args, timeout=-1)
 
     assert app.work() == 3
@@ -155,15 +158,37 @@ def test_a_timeout_is_retried_with_the_same_id_and_counted(app, receiver, monkey
 
 
 @on("embedded")
-def test_with_no_worker_the_queue_stays_short(app, receiver):
+def test_with_no_worker_the_queue_stays_short_and_its_tasks_keep_their_leases(app, receiver):
     app.channel("webhook", receiver.url)
-    app.fire()
-    for _ in range(3 * TASKS_PER_QUEUE):
+    for _ in range(2 * TASKS_PER_QUEUE):
+        app.fire()
         app.post.dispatcher.step()
         app.now += LEASE
-    assert app.work() == TASKS_PER_QUEUE
+    assert app.work() == len(receiver.calls) == TASKS_PER_QUEUE
     app.deliver()
-    assert len(receiver.calls) == 1
+    assert len(receiver.calls) == 2 * TASKS_PER_QUEUE
+
+
+@on("servers")
+def test_a_living_worker_keeps_its_lease_and_its_claim_through_a_slow_call(app, receiver):
+    def answer_slowly(handler):
+        (claim,) = app.post.redis.call("KEYS", "tocsin:delivery:*:claim:*")
+        app.post.redis.call("PERSIST", claim)
+        for _ in range(3):
+            app.now += LEASE - 1
+            app.post.sender.renew()
+            app.post.dispatcher.step()
+        seen.append(app.post.redis.call("PTTL", claim) > 0)
+        handler.answer(204)
+
+    seen = []
+    app.channel("webhook", receiver.url)
+    receiver.replies.append(answer_slowly)
+    app.fire()
+    app.post.dispatcher.step()
+    app.post.workers[Kind.WEBHOOK].step(wait_sec=None)
+    app.post.sender.drain()
+    assert (seen, app.work(), app.deliveries("status", "attempts")) == ([True], 0, [("sent", 1)])
 
 
 @on("embedded")

@@ -16,6 +16,7 @@ from tests.servers import HOST, free_port
 from tocsin.delivery.records import Kind, Priority
 from tocsin.delivery.sending import sender
 from tocsin.delivery.sending.guards import Guards
+from tocsin.delivery.sending.timing import RENEWED_EVERY
 from tocsin.post import open_post
 from tocsin.storage.schema import deliveries
 from tocsin.times import DAY, MINUTE, SECOND
@@ -221,8 +222,10 @@ def test_a_long_wait_for_a_turn_keeps_the_lease(app_with, postmaster):
         app.post.dispatcher.step()
 
     def pass_the_time(seconds):
-        app.now += round(seconds * SECOND)
-        app.post.dispatcher.step()
+        for _ in range(0, round(seconds * SECOND), RENEWED_EVERY):
+            app.now += RENEWED_EVERY
+            app.post.sender.renew()
+            app.post.dispatcher.step()
 
     with mock.patch.object(sender, "sleep", side_effect=pass_the_time):
         for _ in "ab":

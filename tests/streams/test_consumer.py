@@ -19,6 +19,7 @@ from tocsin.streams import kinesis
 from tocsin.streams.consumer import LEASE
 
 SYMBOLS = [f"S{number}" for number in range(12)]
+STREAMS = ["TOCSIN_TICK_STREAM", "TOCSIN_JOB_STREAM"]
 OUTAGE = Unavailable("store_unavailable", "Down.")
 
 
@@ -29,10 +30,14 @@ def wire(kinesalite_url, monkeypatch):
 
 
 @pytest.fixture
-def new_consumer(app, wire):
-    services = replace(app.services, settings=replace(app.settings, tick_stream=wire.name))
+def settings(settings, wire):
+    return replace(settings, tick_stream=wire.name)
+
+
+@pytest.fixture
+def new_consumer(app):
     with ExitStack() as stack:
-        yield lambda: stack.enter_context(closing(next(roles.consumers(services))))
+        yield lambda: stack.enter_context(closing(next(roles.consumers(app.services))))
 
 
 def turn(*consumers):
@@ -150,12 +155,12 @@ def test_the_worker_reads_both_streams(app, wire):
     watch(app)
     app.email()
     alert = app.job_alert("python")
-    env = environment(replace(app.settings, tick_stream=wire.name, job_stream=jobs.arn))
+    env = environment(replace(app.settings, job_stream=jobs.arn))
     with started(*TOCSIN, "worker", "consumer", "recorder", env=env) as worker:
         produce(app, wire, 99, 101)
         jobs.put(json.dumps({"type": "job_created", "job": job(7)}))
         wait_until(lambda: app.fired_prices() == ["101"] and app.matches(alert) == ["7"], "both")
         assert worker.stop() == 0
 
-    result = run(*TOCSIN, "worker", "consumer", env=environment(app.settings))
+    result = run(*TOCSIN, "worker", "consumer", env=env | dict.fromkeys(STREAMS, ""))
     assert "TOCSIN_TICK_STREAM: A consumer needs it" in result.stderr

@@ -72,15 +72,17 @@ def test_a_role_that_may_not_make_tables_is_told_so(postgresql, new_database):
 
 def test_a_store_of_the_first_schema_is_upgraded_whole(database):
     with mock.patch.object(migrate.command, "upgrade", partial(upgrade_to, "0001")):
-        open_store(database, None, upgrade=True)
+        migrate._upgrade(database, 4)
     with database.write() as tx:
         tx.execute(sa.text("INSERT INTO owners VALUES (7, 'ada', 3, 0)"))
+        tx.execute(sa.text("INSERT INTO quotes VALUES (1, 2.5, 3, 4, 5)"))
     with pytest.raises(Misconfigured, match="tocsin migrate"):
         open_store(database, None, upgrade=False)
 
     open_store(database, None, upgrade=True)
     with database.read() as tx:
         assert tx.execute(sa.select(schema.owners)).one() == (7, "ada", 3, 0, 0)
+        assert tx.execute(sa.select(schema.quotes)).one() == (1, 2.5, 3, 4, 5, 3, 4, 5)
 
 
 def upgrade_to(revision, config, _head, real=migrate.command.upgrade):
@@ -93,7 +95,8 @@ def test_bulk_statements_keep_every_bit_of_a_price_and_of_a_number(database):
     @given(decimals.map(float), st.integers(-(2**63), 2**63 - 1))
     def check(price, number):
         with database.write() as tx:
-            bulk.upsert(tx, schema.quotes, [(1, price, number, number, number)])
-            assert tx.execute(sa.select(schema.quotes)).one() == (1, price, number, number, number)
+            row = (1, price, *[number] * 6)
+            bulk.upsert(tx, schema.quotes.c, [row])
+            assert tx.execute(sa.select(schema.quotes)).one() == row
 
     check()

@@ -8,8 +8,10 @@ from typing import Any
 import click
 
 import tocsin
+from tocsin import logs
 from tocsin.cli import (
     deliveries,
+    doctor,
     feed,
     match,
     migrate,
@@ -39,8 +41,8 @@ def main() -> None:
     """Tocsin tells people, once, when a price crosses their target or a job fits their search."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, a note must print
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("tocsin").setLevel(logging.INFO)
+    if not logging.getLogger().handlers:
+        logs.configure("text")  # what runs as a service goes by the setting
 
 
 for command in (
@@ -52,6 +54,7 @@ for command in (
     worker.worker,
     migrate.migrate,
     reindex.reindex,
+    doctor.doctor,
     reconcile.reconcile,
     deliveries.deliveries,
     quarantine.quarantine,

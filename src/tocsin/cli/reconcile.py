@@ -15,7 +15,7 @@ def reconcile() -> None:
     """
     settings = Settings.from_environment()
     with open_database(settings) as database:
-        tally = Reconciler(database, job_ledger(settings), times.now).run_now()
+        tally = Reconciler(database, job_ledger(settings), None, times.now).run_now()
         with database.read() as tx:
             in_all = watermark.missing_in_all(tx)
     click.echo(f"Postings checked: {tally.postings:,}. Missing matches added: {tally.missing:,}.")

@@ -20,7 +20,12 @@ _PATIENCE_SEC = 600
     multiple=True,
     help="Just this one, of the crossing index.",
 )
-def reindex(only: tuple[int, ...]) -> None:
+@click.option(
+    "--no-replay",
+    is_flag=True,
+    help="Don't read the tick stream again. For when it can't be read: crossings may be missed.",
+)
+def reindex(only: tuple[int, ...], no_replay: bool) -> None:
     """Rebuild the crossing index and the job index from the database.
 
     It is safe while Tocsin runs on servers: ticks and job events wait while their part is rebuilt.
@@ -32,7 +37,9 @@ def reindex(only: tuple[int, ...]) -> None:
             raise click.BadParameter(f"They are 0 to {count - 1}.", param_hint="--partition")
         numbers = sorted(set(only)) or range(count)
         alerts = sum(
-            persist(partial(services.rebuilder.rebuild, number), _PATIENCE_SEC)
+            persist(
+                partial(services.rebuilder.rebuild, number, replay=not no_replay), _PATIENCE_SEC
+            )
             for number in track(
                 numbers,
                 "Rebuilding",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from tocsin import logs
 from tocsin.cli.demo import run_demo
 from tocsin.errors import Misconfigured
 from tocsin.settings import Settings
@@ -27,6 +28,7 @@ def serve(host: str, port: int, demo: bool) -> None:
 
     with _throwaway_settings() if demo else nullcontext(Settings.from_environment()) as settings:
         # Whatever would stop a worker is found here, where it makes one line and not a traceback.
+        logs.configure(settings.log_format)
         secret_key(settings)
         check_store(settings, upgrade=settings.embedded)
         check_sending(settings)

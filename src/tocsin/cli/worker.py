@@ -4,8 +4,9 @@ import threading
 
 import click
 
-from tocsin import roles
-from tocsin.errors import Misconfigured
+from tocsin import logs, roles
+from tocsin.errors import Misconfigured, Unavailable
+from tocsin.loops import PAUSE_AFTER_FAILURE_SEC
 from tocsin.settings import Settings
 from tocsin.wiring import open_services
 
@@ -24,6 +25,7 @@ def worker(chosen: tuple[str, ...]) -> None:
     relay       applies edits that the API couldn't
     rebuilder   builds what Redis has lost of the indexes
     upkeep      takes checkpoints, and tidies up
+    auditor     compares the index with the database, and mends it
     scheduler   makes the digests of jobs that are due
     reconciler  looks each night for job matches that were missed
     dispatcher  puts the deliveries that are due on the queue
@@ -33,6 +35,7 @@ def worker(chosen: tuple[str, ...]) -> None:
     Any number of each may run at once.
     """
     settings = Settings.from_environment()
+    logs.configure(settings.log_format)
     if settings.embedded:
         raise Misconfigured(
             "bad_setting",
@@ -47,6 +50,11 @@ def worker(chosen: tuple[str, ...]) -> None:
         signal.signal(number, lambda *_: stop.set())
 
     names = roles.NAMES if "all" in chosen else chosen
-    with open_services(settings) as services, roles.running(services, names):
-        log.info("Running: %s", ", ".join(names))
-        stop.wait()
+    while not stop.is_set():
+        try:
+            with open_services(settings) as services, roles.running(services, names):
+                log.info("Running: %s", ", ".join(names))
+                stop.wait()
+        except Unavailable as error:
+            log.warning("Waiting to start: %s", error)
+            stop.wait(PAUSE_AFTER_FAILURE_SEC)

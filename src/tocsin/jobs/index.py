@@ -22,7 +22,7 @@ _MARK, _LEASE, _SHELVES, _MAP = (
 )
 _SHELVES_PER_LOOKUP = 1000
 _SHELVES_PER_CHANGE = 1000
-_LEASE_MS = 10_000
+LEASE_MS = 5000
 
 Cut = TypeVar("Cut", bytes, list[Argument])
 
@@ -103,7 +103,7 @@ class Build:
         self._holder = secrets.token_hex(8)  # which names its generation too
 
     def begin(self) -> None:
-        self._redis.call("SET", _LEASE, self._holder, "NX", "PX", _LEASE_MS)
+        self._redis.call("SET", _LEASE, self._holder, "NX", "PX", LEASE_MS)
         self._run("rebuild_wipe", [_MARK, _SHELVES, _MAP])
         self._run("rebuild_begin", [_MARK], self._holder)
 
@@ -114,5 +114,5 @@ class Build:
         self._run("rebuild_open", [_MARK], self._holder)
 
     def _run(self, script: str, keys: list[str], *args: Argument) -> None:
-        if self._redis.run(script, [_LEASE, *keys], [self._holder, _LEASE_MS, *args]) != [b"ok"]:
+        if self._redis.run(script, [_LEASE, *keys], [self._holder, LEASE_MS, *args]) != [b"ok"]:
             raise Busy

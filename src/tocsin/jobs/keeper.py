@@ -4,9 +4,10 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from tocsin import loops
 from tocsin.jobs import filing
 from tocsin.jobs.filing import Frequencies
-from tocsin.jobs.index import Busy, Change, JobIndex
+from tocsin.jobs.index import LEASE_MS, Busy, Change, JobIndex
 from tocsin.jobs.query import Query
 from tocsin.jobs.recent import Recent
 from tocsin.jobs.store import queries as store
@@ -56,10 +57,11 @@ class Keeper:
         frequencies, build = self._recent.frequencies(), self._index.build()
         build.begin()
         count = 0
-        for page in store.pages(self._database, _QUERIES_PER_PAGE):
-            build.renew()
-            self._index.change(_additions(page, frequencies))
-            count += len(page)
+        with loops.renewing(build.renew, LEASE_MS / 4000):
+            for page in store.pages(self._database, _QUERIES_PER_PAGE):
+                build.renew()  # or one that has lost it would go on writing
+                self._index.change(_additions(page, frequencies))
+                count += len(page)
         build.open()
         return count
 

@@ -10,12 +10,13 @@ from tocsin.jobs.records import MATCHES_KEPT_FOR
 from tocsin.jobs.scan import Scan
 from tocsin.jobs.store import alerts, postings, queries, watermark
 from tocsin.storage.database import Database
-from tocsin.times import DAY, HOUR, MINUTE, Clock
+from tocsin.storage.meter import Count, Meter
+from tocsin.times import DAY, HOUR, MINUTE, SECOND, Clock
 
 log = logging.getLogger(__name__)
 
 _NIGHTLY_AT = 3 * HOUR  # UTC
-_LEASE = 5 * MINUTE
+_LEASE = 10 * SECOND  # a run that stalls for longer gets a twin, which does no harm
 # A posting is timed before it commits. So the watermark stays behind, and runs overlap.
 _LAG = 10 * MINUTE
 # Matches that are about to expire are left alone, or their expiry would look like their loss.
@@ -33,7 +34,10 @@ class Tally:
 
 
 class Reconciler:
-    def __init__(self, database: Database, ledger: Ledger, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, ledger: Ledger, meter: Meter | None, clock: Clock
+    ) -> None:
+        self._meter = meter
         self._database = database
         self._ledger = ledger
         self._clock = clock
@@ -88,4 +92,6 @@ class Reconciler:
             # The index has most likely lost these queries, and would go on missing them.
             queries.owe(tx, alerts.query_ids(tx, {key.alert_id for key in made}), now)
             watermark.note_progress(tx, len(made), now + _LEASE)
+        if self._meter is not None:
+            self._meter.add(Count.AUDIT_REPAIRS, len(made))
         return len(made)

@@ -26,7 +26,7 @@ class JobEvent(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """Kept for good, so that nothing old can pass for news. The defaults are an unknown job's."""
+    """It outlives its closing, so nothing old is news. The defaults are an unknown job's."""
 
     job_id: str
     version_class: int = 0

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tocsin.prices.batch import Grouped, TickBatch
+from tocsin.prices.batch import Grouped, Ints, TickBatch
 from tocsin.prices.index.snapshot import Position
+from tocsin.prices.records import NO_SEQ
 from tocsin.prices.verdicts import Verdict, Verdicts, all_accepted
-from tocsin.times import MINUTE
+from tocsin.times import EARLIEST, MINUTE
 
 
 class Record(NamedTuple):
@@ -54,6 +55,15 @@ class Arrival:
         is_fresh = ticks.rows >= first_fresh.repeat(ticks.counts)
         self.verdicts[ticks.rows[~is_fresh]] = Verdict.REDELIVERED
         return ticks.where(is_fresh)
+
+    def spoil(self, rows: Ints) -> None:
+        """Makes these ticks of its records stale. They stay, so that the position passes them."""
+        is_spoilt, start = np.zeros(len(self.batch), np.bool_), 0
+        is_spoilt[rows] = True
+        for ticks, _, _ in self._records:
+            own = is_spoilt[start : start + len(ticks)]
+            ticks.time[own], ticks.seq[own] = EARLIEST, NO_SEQ
+            start += len(ticks)
 
     def position_after(self, before: Position | None) -> Position | None:
         if self.source is None:

@@ -1,9 +1,9 @@
 """Many ticks as columns: in the order they came, and grouped by symbol."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, compress, groupby
 from typing import Self, TypeVar
 
 import numpy as np
@@ -57,6 +57,21 @@ class TickBatch:
             seq=np.array([tick.seq for tick in ticks], np.int64),
             currencies=_if_any([run[1] for run in runs]),
             asset_types=_if_any([run[2] for run in runs]),
+        )
+
+    def of_symbols(self, is_wanted: Callable[[str], bool]) -> "TickBatch":
+        runs = np.fromiter(map(is_wanted, self.symbols), np.bool_, len(self.symbols))
+        if runs.all():
+            return self
+        rows = runs.repeat(self.counts)
+        return TickBatch(
+            list(compress(self.symbols, runs)),
+            self.counts[runs],
+            self.price[rows],
+            self.time[rows],
+            self.seq[rows],
+            list(compress(self.currencies, runs)),
+            list(compress(self.asset_types, runs)),
         )
 
     @staticmethod

@@ -7,7 +7,7 @@ from tocsin.prices.admission import admit
 from tocsin.prices.arrival import Arrival, Record
 from tocsin.prices.batch import Grouped
 from tocsin.prices.committer import Committer
-from tocsin.prices.directory import Directory
+from tocsin.prices.directory import Directory, Resolved
 from tocsin.prices.index.partition import Index, Refusal, Refused
 from tocsin.prices.index.patience import Patience
 from tocsin.prices.verdicts import Verdicts, all_accepted
@@ -36,22 +36,29 @@ class Feeder:
         if not any(len(record.ticks) for record in records):
             return Receipt(all_accepted(0), {})
         arrival = Arrival(records, source)
-        patience = Patience(self._index.limits.patience_sec, await_rebuild=True)
+        await_rebuild = source is not None and not self._index.caller
+        patience = Patience(self._index.limits.patience_sec, await_rebuild=await_rebuild)
         while refusals := self._feed_the_rest(arrival, take_turn=patience.tries >= _RACES):
             if any(refused.refusal == Refusal.REBUILT for refused in refusals):
                 self._directory.forget()
             patience.bear(refusals)
         return Receipt(arrival.verdicts, arrival.taken_by)
 
+    def admitted(self, arrival: Arrival) -> Grouped:
+        """The ticks that aren't rejected. It feeds none."""
+        return self._admit(arrival, self._directory.resolve(arrival.batch))
+
     def _feed_the_rest(self, arrival: Arrival, *, take_turn: bool) -> list[Refused]:
         try:
             resolved = self._directory.resolve(arrival.batch)
-            rejections = arrival.judged_by_time()
-            admit(arrival.batch, rejections, resolved, self._directory)
-
-            ticks = Grouped.gather(arrival.batch, resolved.symbol_ids)
-            ticks = ticks.of_partitions(ticks.partitions.keys() - arrival.taken_by.keys())
-            ticks = arrival.without_rejected(ticks, rejections)
+            ticks = self._admit(arrival, resolved)
             return self._committer.commit(ticks, arrival, resolved.generations, take_turn=take_turn)
         except Refused as refused:
             return [refused]
+
+    def _admit(self, arrival: Arrival, resolved: Resolved) -> Grouped:
+        rejections = arrival.judged_by_time()
+        admit(arrival.batch, rejections, resolved, self._directory)
+        ticks = Grouped.gather(arrival.batch, resolved.symbol_ids)
+        ticks = ticks.of_partitions(ticks.partitions.keys() - arrival.taken_by.keys())
+        return arrival.without_rejected(ticks, rejections)

@@ -1,5 +1,6 @@
 """Takes ticks from a sender who waits for the answer, and who will not send them again after it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from tocsin.prices.index.patience import persist_each
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.ticks import read_tick
 from tocsin.prices.verdicts import Verdict
+from tocsin.storage.meter import Count, Meter
 from tocsin.times import Clock
 
 # API Gateway gives up after 30 s.
@@ -31,7 +33,10 @@ class Report:
 class Intake:
     """Each call returns only when SQL has the ticks' quotes and fires, or raises `Unavailable`."""
 
-    def __init__(self, index: Index, feeder: Feeder, recorder: Recorder, clock: Clock) -> None:
+    def __init__(
+        self, index: Index, feeder: Feeder, recorder: Recorder, meter: Meter, clock: Clock
+    ) -> None:
+        self._meter = meter
         self._index = index
         self._feeder = feeder
         self._recorder = recorder
@@ -46,6 +51,7 @@ class Intake:
             except Invalid as error:
                 reasons[index] = error.code
         report = self.take(TickBatch.of(list(ticks.values())))
+        self._meter.add_outcomes(Count.TICKS, Counter(reasons.values()))
         indexes = list(ticks)
         reasons |= {indexes[row]: reason for row, reason in report.reasons.items()}
         return Report(report.accepted, dict(sorted(reasons.items())))
@@ -65,4 +71,6 @@ class Intake:
 
         rows = np.flatnonzero(receipt.verdicts).tolist()
         reasons = {row: Verdict(receipt.verdicts[row]).reason for row in rows}
-        return Report(len(batch) - len(reasons), reasons)
+        accepted = len(batch) - len(reasons)
+        self._meter.add_outcomes(Count.TICKS, {**Counter(reasons.values()), "accepted": accepted})
+        return Report(accepted, reasons)

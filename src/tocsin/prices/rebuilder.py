@@ -1,10 +1,12 @@
 """Builds partitions of the index from SQL: quotes, symbols, and each alert in the phase it had."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from tocsin.prices.gap import Gap, LostTicks
 from tocsin.prices.index import build, symbols, ticks
 from tocsin.prices.index.build import Build, Mark
 from tocsin.prices.index.partition import Index, Partition, Refusal, Refused
@@ -15,7 +17,9 @@ from tocsin.prices.store import quotes as quote_store
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.storage import cursors, outbox
 from tocsin.storage.cursors import Cursor
-from tocsin.storage.database import Database, Transaction
+from tocsin.storage.database import Database
+from tocsin.storage.meter import Count, Meter
+from tocsin.storage.paging import pages
 from tocsin.times import Clock
 
 log = logging.getLogger(__name__)
@@ -27,12 +31,21 @@ T = TypeVar("T")
 
 class Rebuilder:
     def __init__(
-        self, database: Database, index: Index, recorder: Recorder, relay: Relay, clock: Clock
+        self,
+        database: Database,
+        index: Index,
+        recorder: Recorder,
+        gap_on: Callable[[Index], Gap],
+        lost_ticks: LostTicks | None,
+        meter: Meter,
+        clock: Clock,
     ) -> None:
+        self._meter = meter
         self._database = database
         self._index = index
         self._recorder = recorder
-        self._relay = relay
+        self._gap_on = gap_on
+        self._lost_ticks = lost_ticks
         self._clock = clock
 
     def broken(self) -> list[int]:
@@ -43,52 +56,60 @@ class Rebuilder:
 
     def step(self) -> bool:
         """Rebuilds each broken partition that nobody else is rebuilding."""
-        for number in self.broken():
-            # A peer may have built it since the list was made.
-            recorded = self._cursors()[number]
-            if _is_sound(build.read_mark(self._index[number]), recorded):
-                continue
-            try:
-                count = self.rebuild(number)
-            except Refused:
-                continue
-            log.debug("Built partition %d with %d alerts", number, count)
+        if broken := self.broken():
+            with suppress(Refused):
+                self.rebuild_all(filter(self._is_still_broken, broken), unless_taken=True)
         return False
 
-    def rebuild(self, number: int) -> int:
+    def rebuild(self, number: int, *, replay: bool = True) -> int:
         """Returns the number of alerts loaded. Raises `Refused` if someone else has the lease."""
-        partition = self._index[number]
-        job = Build(partition)
-        slots = job.close()
-        old = self._save_what_is_left(partition, job)
-        generation = self._start_generation(partition, old)
+        return self.rebuild_all([number], replay=replay)
 
-        with self._database.read() as tx:
-            slots = max(slots, symbol_store.slots_used(tx, number))
-            positions = quote_store.read_positions(tx, number)
-        job.wipe(slots)
-        for quotes in self._pages(partial(quote_store.page_of_partition, partition=number)):
-            job.load_quotes(dict(quotes))
-
-        # From here the index takes edits. Whatever it refused until now was committed before
-        # the reads below, and so is found by one of them.
-        job.begin(generation, positions)
-        count = self._load(partition, job, generation)
-        job.open(generation)
+    def rebuild_all(
+        self, numbers: Iterable[int], *, unless_taken: bool = False, replay: bool = True
+    ) -> int:
+        """Those that have lost ticks open together, so that the stream is read only once."""
+        count, behind, source = 0, [], self._lost_ticks if replay else None
+        with build.leasing(self._index) as leases:
+            gap = self._gap_on(leases.index)
+            for number in numbers:
+                try:
+                    job = leases.take(number)
+                except Refused:
+                    if unless_taken:
+                        continue
+                    raise
+                old, is_whole = self._save_what_is_left(job)
+                count += self._load(job, self._start_generation(job.partition, old), gap)
+                if is_whole or source is None:
+                    self._open(job)
+                else:
+                    behind.append(job)
+            if source is not None and behind:
+                numbers = [job.partition.number for job in behind]
+                log.warning("Replaying the stream into %d partitions", len(behind))
+                gap.close(numbers, source)
+            for job in behind:
+                self._open(job)
         return count
 
-    def _save_what_is_left(self, partition: Partition, job: Build) -> Cursor:
-        """Records all that the old generation still holds, so that rebuilding loses nothing."""
-        mark = build.read_mark(partition)
-        if mark is not None and mark.follows(self._cursors()[partition.number]):
+    def _is_still_broken(self, number: int) -> bool:
+        """A peer may have built it since the list was made."""
+        recorded = self._cursors()[number]
+        return not _is_sound(build.read_mark(self._index[number]), recorded)
+
+    def _save_what_is_left(self, job: Build) -> tuple[Cursor, bool]:
+        """Records all that the old generation still holds, and says whether that was everything."""
+        partition, recorded = job.partition, self._cursors()[job.partition.number]
+        mark, checkpoints = build.read_mark(partition), dict[int, Cursor]()
+        if mark is not None and mark.follows(recorded):
             ticks.finish(partition)
-            for refused in ticks.checkpoint(self._index, [partition.number])[1]:
-                raise refused
+            checkpoints, _ = ticks.checkpoint(self._index, [partition.number])
         while True:
             reached, moved = self._recorder.record([partition.number], wait=True)
-            job.close()
             if not moved:
-                return reached[partition.number]
+                old = reached[partition.number]
+                return old, old.generation == 0 or old == checkpoints.get(partition.number)
 
     def _start_generation(self, partition: Partition, old: Cursor) -> int:
         # From the clock, so that a database restored from a backup never reuses one.
@@ -99,33 +120,38 @@ class Rebuilder:
             cursors.save(tx, {partition.number: Cursor(generation, 0)})
         return generation
 
-    def _load(self, partition: Partition, job: Build, generation: int) -> int:
-        number, count = partition.number, 0
-        for page in self._pages(partial(symbol_store.page_of_partition, partition=number)):
+    def _load(self, job: Build, generation: int, gap: Gap) -> int:
+        number, count = job.partition.number, 0
+        with self._database.read() as tx:
+            slots = symbol_store.slots_used(tx, number)
+            positions = quote_store.read_positions(tx, number)
+        job.wipe(slots)
+        for quotes in self._pages(quote_store.page_of_partition, number):
+            job.load_quotes(quotes)
+            gap.note(quotes)
+        job.begin(generation, positions)
+        for page in self._pages(symbol_store.page_of_partition, number):
             listings = [symbols.Listing(s.symbol_id, s.symbol, s.settings) for s in page]
-            symbols.register(partition, generation, listings)
-            job.renew()
-        for placements in self._pages(partial(alert_store.page_of_partition, partition=number)):
+            symbols.register(job.partition, generation, listings)
+        for placements in self._pages(alert_store.page_of_partition, number):
             job.load_alerts(placements)
             count += len(placements)
-        for keys in self._pages(partial(outbox.page, partition=number), MESSAGES_PER_STEP):
-            self._relay.apply(keys)
-            job.renew()
         return count
 
-    def _pages(
-        self, read: Callable[[Transaction, int, T | None], list[T]], size: int = ROWS_PER_PAGE
-    ) -> Iterator[list[T]]:
-        """A short read for each page, so that no snapshot stays open for a whole rebuild."""
-        last = None
-        while True:
-            with self._database.read() as tx:
-                page = read(tx, size, last)
-            if page:
-                yield page
-            if len(page) < size:
-                return
-            last = page[-1]
+    def _open(self, job: Build) -> None:
+        # From here the index takes edits. Whatever it refused until now was committed before
+        # the reads below, and so is found by one of them.
+        job.admit()
+        relay = Relay(self._database, self._index, self._clock)
+        of_partition = partial(outbox.page, partition=job.partition.number)
+        for keys in pages(self._database, of_partition, MESSAGES_PER_STEP):
+            relay.apply(keys)
+        job.open()
+        self._meter.add(Count.REBUILDS)
+        log.debug("Built partition %d", job.partition.number)
+
+    def _pages(self, read: Callable[..., list[T]], partition: int) -> Iterator[list[T]]:
+        return pages(self._database, partial(read, partition=partition), ROWS_PER_PAGE)
 
     def _cursors(self) -> dict[int, Cursor]:
         with self._database.read() as tx:

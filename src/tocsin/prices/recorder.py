@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 from tocsin.errors import Unavailable
+from tocsin.logs import trail
 from tocsin.prices import ledger
 from tocsin.prices.announcer import Announcer
 from tocsin.prices.index import build, stream
@@ -20,18 +21,27 @@ from tocsin.prices.store import progress, quotes
 from tocsin.storage import cursors, outbox
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.database import Database, Transaction
+from tocsin.storage.meter import Count, Latency, Meter
 from tocsin.times import Clock
 
 CHANGES_PER_TRANSACTION = 5000
 _CATCH_UP_SEC = 1.0
+_FIRES_PER_LINE = 100
 
 Listener = Callable[[Sequence[Fire]], None]
 
 
 class Recorder:
     def __init__(
-        self, database: Database, index: Index, announcer: Announcer, clock: Clock, store_id: str
+        self,
+        database: Database,
+        index: Index,
+        announcer: Announcer,
+        meter: Meter,
+        clock: Clock,
+        store_id: str,
     ) -> None:
+        self._meter = meter
         self._database = database
         self._index = index
         self._announcer = announcer
@@ -79,14 +89,23 @@ class Recorder:
             cursors.save(tx, moved)
 
         if fires:
-            for listener in self.listeners:
-                listener(fires)
+            self._report(fires)
         # Dying here leaves recorded entries in the stream. The cursor is past them, and the
         # next call trims them.
         for partition, cursor in (locked | moved).items():
             with suppress(Refused):
                 stream.trim(self._index[partition], cursor)
         return locked | moved, set(moved)
+
+    def _report(self, fires: Sequence[Fire]) -> None:
+        now = self._clock()
+        self._meter.add(Count.FIRES, len(fires))
+        self._meter.observe(Latency.TICK_TO_FIRE, (now - fire.fired_at for fire in fires))
+        for first in range(0, len(fires), _FIRES_PER_LINE):
+            fire_ids = [fire.fire_id for fire in fires[first : first + _FIRES_PER_LINE]]
+            trail.info("Recorded fires", extra={"fields": {"fire_ids": fire_ids}})
+        for listener in self.listeners:
+            listener(fires)
 
     def _take(self, partition: int, after: Cursor, share: int) -> list[Entry]:
         entries = []
@@ -108,7 +127,11 @@ class Recorder:
         self._announcer.announce(tx, fires, alerts, self._clock())
         outbox.delete(tx, ledger.messages_settled_by(changes))
 
-        quotes.save(tx, {symbol: q for _, entry in entries for symbol, q in entry.quotes.items()})
+        quotes.save(
+            tx,
+            {symbol: q for _, entry in entries for symbol, q in entry.quotes.items()},
+            {symbol: q for _, e in entries if e.is_checkpoint for symbol, q in e.quotes.items()},
+        )
         quotes.save_positions(
             tx, {(p, source): at for p, entry in entries for source, at in entry.positions.items()}
         )

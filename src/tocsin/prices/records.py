@@ -35,6 +35,24 @@ class Quote(NamedTuple):
     ticks: int  # how many were accepted, which places a quote in the symbol's history
 
 
+class Base(NamedTuple):
+    """What a quote was at the last checkpoint, which is where the stored positions stand."""
+
+    clock: int
+    seq: int
+    ticks: int
+
+
+class StoredQuote(NamedTuple):
+    symbol_id: int
+    latest: Quote
+    base: Base
+
+    @property
+    def is_ahead(self) -> bool:
+        return self.latest.ticks > self.base.ticks
+
+
 @dataclass(frozen=True, slots=True)
 class TickSettings:
     """The settings of a symbol that judge its ticks. The index has a copy."""

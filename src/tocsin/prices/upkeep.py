@@ -1,11 +1,13 @@
 """Chores that nobody waits for."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
 from tocsin.prices.index import ticks
 from tocsin.prices.index.partition import Index, Refused
 from tocsin.prices.index.patience import persist_each
+from tocsin.storage.cursors import Cursor
 from tocsin.times import SECOND, Clock
 
 CHECKPOINT_EVERY = 5 * SECOND
@@ -32,6 +34,12 @@ class Upkeep:
         """Sends the quotes that have changed on their way to SQL."""
         changed = ticks.changed_since_checkpoint(self._index)
         with suppress(Refused):  # what is left stays marked as changed, for the next time
-            persist_each(
-                partial(ticks.checkpoint, self._index), changed, self._index.limits.patience_sec
-            )
+            self._checkpoint(changed)
+
+    def checkpoint_all(self) -> dict[int, Cursor]:
+        """For every partition, the entry that SQL must have to have all that it has accepted."""
+        return self._checkpoint(range(len(self._index.partitions)))
+
+    def _checkpoint(self, partitions: Iterable[int]) -> dict[int, Cursor]:
+        attempt = partial(ticks.checkpoint, self._index)
+        return persist_each(attempt, partitions, self._index.limits.patience_sec)

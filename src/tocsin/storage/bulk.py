@@ -29,9 +29,9 @@ def insert_new(tx: Transaction, columns: Columns, rows: Rows) -> None:
     _run(tx, _insert_new(tx.dialect.name, *columns), rows)
 
 
-def upsert(tx: Transaction, table: sa.Table, rows: Rows) -> None:
-    """Writes whole rows. Those that are already stored just so are not written again."""
-    _run(tx, _upsert(tx.dialect.name, table), rows)
+def upsert(tx: Transaction, columns: Columns, rows: Rows) -> None:
+    """Inserts or updates. Those that are already stored just so are not written again."""
+    _run(tx, _upsert(tx.dialect.name, *columns), rows)
 
 
 def update(tx: Transaction, columns: Columns, rows: Rows) -> None:
@@ -71,11 +71,11 @@ def _insert_new(dialect: str, *columns: sa.Column[Any]) -> sa.Insert:
 
 
 @cache
-def _upsert(dialect: str, table: sa.Table) -> sa.Insert:
-    statement = _may_conflict(dialect, *table.c)
-    others = [column for column in table.c if not column.primary_key]
+def _upsert(dialect: str, *columns: sa.Column[Any]) -> sa.Insert:
+    statement = _may_conflict(dialect, *columns)
+    others = [column for column in columns if not column.primary_key]
     return statement.on_conflict_do_update(
-        index_elements=list(table.primary_key),
+        index_elements=list(columns[0].table.primary_key),
         set_={column.name: statement.excluded[column.name] for column in others},
         where=sa.or_(*(c.is_distinct_from(statement.excluded[c.name]) for c in others)),
     )

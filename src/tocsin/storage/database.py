@@ -9,6 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from tocsin.errors import Misconfigured, Unavailable
+from tocsin.storage.fuse import Fuse
 
 Transaction = sa.Connection
 
@@ -26,6 +27,7 @@ class Database:
             detail = "SQLite needs a file, as in sqlite:////var/lib/tocsin.db"
             raise Misconfigured("bad_setting", detail, "TOCSIN_DATABASE_URL")
         self._engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
+        self._fuse = Fuse(_outage)
         # SQLite's own wait for its one writer is a sleep and a retry, which starves threads.
         self._writer: AbstractContextManager[object] = (
             threading.Lock() if self.is_sqlite else nullcontext()
@@ -34,11 +36,10 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """A connection on which each statement sees one moment."""
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except _OUTAGES as error:
-            raise Unavailable("store_unavailable", "The database is unavailable.") from error
+        with self._fuse.guarding(), _reporting_outages():
+            connection = self._engine.connect()
+        with _reporting_outages(), connection:
+            yield connection
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
@@ -62,18 +63,42 @@ class Database:
         self._engine.dispose()
 
 
+@contextmanager
+def _reporting_outages() -> Iterator[None]:
+    try:
+        yield
+    except (*_OUTAGES, sa.exc.DBAPIError) as error:
+        # A standby that a failover has left us on refuses writes.
+        is_read_only = getattr(getattr(error, "orig", None), "pgcode", None) == "25006"
+        is_cut_off = getattr(error, "connection_invalidated", False)
+        if isinstance(error, _OUTAGES) or is_cut_off or is_read_only:
+            raise _outage() from error
+        raise
+
+
+def _outage() -> Unavailable:
+    return Unavailable("store_unavailable", "The database is unavailable.")
+
+
 def _json_text(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    defaults = {"connect_timeout": "5", "application_name": "tocsin"}
+    defaults = {
+        "application_name": "tocsin",
+        "connect_timeout": "2",
+        # A server that has vanished says nothing, and the kernel would wait for minutes.
+        "tcp_user_timeout": "5000",
+        "keepalives_idle": "3",
+        "keepalives_interval": "1",
+    }
     return sa.create_engine(
         url.set(drivername="postgresql+psycopg2", query={**defaults, **url.query}),
         json_serializer=_json_text,
         pool_pre_ping=True,
         pool_size=10,
-        pool_timeout=10,
+        pool_timeout=5,
         hide_parameters=True,
     )
 

@@ -45,7 +45,7 @@ def recall(tx: Transaction, owner_id: int, attempt: Attempt, now: int) -> int | 
 
 
 def remember(tx: Transaction, owner_id: int, attempt: Attempt, subject_id: int, now: int) -> None:
-    bulk.upsert(tx, keys, [(owner_id, attempt.key, attempt.fingerprint, subject_id, now)])
+    bulk.upsert(tx, keys.c, [(owner_id, attempt.key, attempt.fingerprint, subject_id, now)])
 
 
 def forget_expired(tx: Transaction, now: int, limit: int) -> int:

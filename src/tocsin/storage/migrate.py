@@ -35,35 +35,31 @@ def open_store(database: Database, partitions: int | None, *, upgrade: bool) -> 
 def _open(database: Database, partitions: int | None, upgrade: bool) -> StoreInfo:
     with database.read() as tx:
         revision = _revision(tx)
-    head = _known_revisions()[0]
-    if revision is not None and revision not in _known_revisions():
-        _check_newer(database, revision)
-        head = revision
-    elif revision != head:
-        if revision is not None and not upgrade:
-            raise Misconfigured(
-                "schema_too_old", f"The database has schema {revision}. Run `tocsin migrate`."
-            )
+    if revision is None or (upgrade and revision in _known_revisions()[1:]):
         _upgrade(database, partitions or DEFAULT_PARTITIONS)
+    return check_schema(database, partitions)
 
-    with database.read() as tx:
-        row = tx.execute(sa.select(*schema.store.c["store_id", "partitions"])).one()
+
+def check_schema(database: Database, partitions: int | None = None) -> StoreInfo:
+    """Raises unless this release can use the store as it is."""
+    with database.blaming_the_setting(), database.read() as tx:
+        revision = _revision(tx)
+        if revision is None or revision in _known_revisions()[1:]:
+            has = f"schema {revision}" if revision else "no schema"
+            raise Misconfigured("schema_too_old", f"The database has {has}. Run `tocsin migrate`.")
+        row = tx.execute(sa.select(schema.store)).one()
+    # Most migrations only add. So the schema can be upgraded first, and the code rolled back.
+    if row.needs not in _known_revisions():
+        raise Misconfigured(
+            "schema_too_new", f"The database has schema {revision}, from a newer Tocsin."
+        )
     if partitions not in (None, row.partitions):
         raise Misconfigured(
             "bad_setting",
             f"This store was made with {row.partitions} partitions, and that can't change.",
             "TOCSIN_PARTITIONS",
         )
-    return StoreInfo(row.store_id, row.partitions, head)
-
-
-def _check_newer(database: Database, revision: str) -> None:
-    """Most migrations only add. So the schema can be upgraded first, and the code rolled back."""
-    with database.read() as tx:
-        if tx.scalar(sa.select(schema.store.c.needs)) not in _known_revisions():
-            raise Misconfigured(
-                "schema_too_new", f"The database has schema {revision}, from a newer Tocsin."
-            )
+    return StoreInfo(row.store_id, row.partitions, revision)
 
 
 @cache

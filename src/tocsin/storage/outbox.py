@@ -58,6 +58,7 @@ def add(tx: Transaction, messages: Collection[Message], now: int) -> None:
             "partition": message.partition,
             "payload": message.payload,
             "due_at": now + FIRST_DELAY,
+            "created_at": now,
         }
         for message in messages
     ]
@@ -90,6 +91,13 @@ def page(tx: Transaction, limit: int, after: Key | None, partition: int) -> list
     if after is not None:
         query = query.where(sa.tuple_(*_KEY) > tuple(after))
     return [Key(*row) for row in tx.execute(query)]
+
+
+def oldest(tx: Transaction, partitions: Collection[int], limit: int) -> list[tuple[int, Key]]:
+    """Each with the time at which it was written."""
+    query = sa.select(outbox.c.created_at, *_KEY).where(outbox.c.partition.in_(partitions))
+    rows = tx.execute(query.order_by(outbox.c.created_at).limit(limit))
+    return [(created_at, Key(*key)) for created_at, *key in rows]
 
 
 def about(tx: Transaction, subject_id: int) -> list[Key]:

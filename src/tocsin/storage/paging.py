@@ -2,14 +2,14 @@
 
 import base64
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
 from tocsin.errors import Invalid
-from tocsin.storage.database import Transaction
+from tocsin.storage.database import Database, Transaction
 
 T = TypeVar("T")
 
@@ -53,3 +53,18 @@ def _decode(layout: struct.Struct, cursor: str) -> tuple[int, ...]:
         return layout.unpack(base64.urlsafe_b64decode(cursor + "=="))
     except (ValueError, struct.error):
         raise Invalid("invalid_cursor", "It is not a cursor of this list.", "cursor") from None
+
+
+def pages(
+    database: Database, read: Callable[[Transaction, int, T | None], list[T]], size: int
+) -> Iterator[list[T]]:
+    """`read` takes a limit and the last item so far. No snapshot stays open between two pages."""
+    last = None
+    while True:
+        with database.read() as tx:
+            page = read(tx, size, last)
+        if page:
+            yield page
+        if len(page) < size:
+            return
+        last = page[-1]

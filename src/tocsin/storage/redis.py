@@ -12,6 +12,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from tocsin.errors import Misconfigured, Unavailable
+from tocsin.storage.fuse import Fuse
 from tocsin.storage.scripts import load_script
 
 Argument = str | bytes | int
@@ -39,6 +40,7 @@ class Redis:
         """`part` is what this Redis holds, `index` or `queue`, for messages."""
         self._url = url
         self._part = part
+        self._fuse = Fuse(self._outage)
         if url is not None:
             _check(url, "TOCSIN_REDIS_URL" if part == "index" else "TOCSIN_QUEUE_URL")
         if url is None or "+cluster://" not in url:
@@ -55,8 +57,8 @@ class Redis:
         return kind.from_url(
             _plain(self._url),
             protocol=2,
-            socket_connect_timeout=2,
-            socket_timeout=10,
+            socket_connect_timeout=1,
+            socket_timeout=3,
             # One more try mends a connection that died while idle. Every script is written to
             # be run twice.
             retry=Retry(NoBackoff(), 1),
@@ -65,7 +67,7 @@ class Redis:
     def run(self, script: str, keys: Sequence[str], args: Sequence[Argument]) -> Any:
         """Runs `lua/<script>.lua`."""
         source, digest = load_script(script)
-        with self.reporting_outages():
+        with self._fuse.guarding(), self.reporting_outages():
             try:
                 return self.client.evalsha(digest, len(keys), *keys, *args)
             except exceptions.NoScriptError:
@@ -77,25 +79,37 @@ class Redis:
         """Runs a script on each pair of keys and arguments, in one round trip for each server."""
         if len(calls) < 2:
             return [self.run(script, keys, args) for keys, args in calls]
-        _, digest = load_script(script)
+        source, digest = load_script(script)
         commands = [("EVALSHA", digest, len(keys), *keys, *args) for keys, args in calls]
-        with self.reporting_outages():
+        with self._fuse.guarding(), self.reporting_outages():
             replies = self._pipeline(commands).execute(raise_on_error=False)
-            for place, reply in enumerate(replies):
+            for place, (reply, (keys, args)) in enumerate(zip(replies, calls, strict=True)):
                 if isinstance(reply, exceptions.NoScriptError):
-                    replies[place] = self.run(script, *calls[place])
+                    replies[place] = self.client.eval(source, len(keys), *keys, *args)
                 elif isinstance(reply, Exception):
                     raise reply
         return list(replies)
 
     def call(self, *command: Argument) -> Any:
-        with self.reporting_outages():
+        with self._fuse.guarding(), self.reporting_outages():
             return self.client.execute_command(*command)
 
     def call_all(self, commands: Sequence[Sequence[Argument]]) -> list[Any]:
         """Several commands in one round trip for each server. They are not atomic."""
-        with self.reporting_outages():
+        if not commands:
+            return []
+        with self._fuse.guarding(), self.reporting_outages():
             return list(self._pipeline(commands).execute())
+
+    def eviction_policies(self) -> set[str]:
+        """Of each primary. INFO has them even where CONFIG is barred, as on ElastiCache."""
+        if self._url is None:
+            return set()
+        each = {"target_nodes": "primaries"} if "+cluster://" in self._url else {}
+        with self._fuse.guarding(), self.reporting_outages():
+            about = self.client.info("memory", **each)
+        nodes = [about] if "maxmemory_policy" in about else about.values()
+        return {node["maxmemory_policy"] for node in nodes}
 
     def _pipeline(self, commands: Sequence[Sequence[Argument]]) -> Any:
         pipeline = self.client.pipeline(transaction=False)
@@ -114,7 +128,10 @@ class Redis:
         except (*_OUTAGES, exceptions.ResponseError) as error:
             if not isinstance(error, _OUTAGES) and not _REFUSED_FOR_NOW.search(str(error)):
                 raise
-            raise Unavailable(f"{self._part}_unavailable", "Redis is unavailable.") from error
+            raise self._outage() from error
+
+    def _outage(self) -> Unavailable:
+        return Unavailable(f"{self._part}_unavailable", "Redis is unavailable.")
 
 
 def _plain(url: str) -> str:

@@ -9,6 +9,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tocsin.times import EARLIEST
+
 metadata = sa.MetaData(naming_convention={"pk": "%(table_name)s_pkey"})
 
 
@@ -23,6 +25,10 @@ def _serial(name: str) -> sa.Column[int]:
 
 def _count(name: str) -> sa.Column[int]:
     return sa.Column(name, sa.Integer, nullable=False, server_default="0")
+
+
+def _filled(name: str, default: int) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, nullable=False, server_default=str(default))
 
 
 def _partial(name: str, *columns: str, where: sa.TextClause) -> sa.Index:
@@ -77,7 +83,9 @@ outbox = sa.Table(
     _required("partition", sa.Integer),
     _required("payload", sa.JSON),
     _required("due_at", sa.BigInteger),
+    _filled("created_at", 0),
     sa.Index("outbox_by_due", "due_at"),
+    sa.Index("outbox_by_age", "created_at"),
 )
 
 # How far each partition's stream has been recorded.
@@ -127,6 +135,10 @@ quotes = sa.Table(
     _required("clock", sa.BigInteger),
     _required("seq", sa.BigInteger),
     _required("ticks", sa.BigInteger),
+    # The same as they were at the last checkpoint.
+    _filled("base_clock", EARLIEST),
+    _filled("base_seq", -1),
+    _filled("base_ticks", 0),
 )
 
 ALERT_IS_ACTIVE = sa.text("status IN ('armed', 'cooldown')")
@@ -174,6 +186,7 @@ fires = sa.Table(
     _required("fired_at", sa.BigInteger),
     _required("recorded_at", sa.BigInteger),
     sa.Index("fires_by_time", "owner_id", "fired_at", "alert_id", "epoch"),
+    sa.Index("fires_by_age", "recorded_at"),
 )
 
 preferences = sa.Table(
@@ -242,9 +255,12 @@ deliveries = sa.Table(
     _required("created_at", sa.BigInteger),
     sa.Column("sent_at", sa.BigInteger),
     sa.Index("deliveries_by_time", "owner_id", "created_at", "number"),
+    sa.Index("deliveries_by_age", "created_at"),
     _partial("owed_deliveries", "kind", "priority", "due_at", where=sa.text("due_at IS NOT NULL")),
     _partial("failed_deliveries", "created_at", where=DELIVERY_HAS_FAILED),
 )
+
+JOB_IS_CLOSED = sa.text("is_closed")
 
 # Each as it is now. `listing`, and `content` and `why` below, are JSON.
 jobs = sa.Table(
@@ -257,6 +273,7 @@ jobs = sa.Table(
     sa.Column("expires_at", sa.BigInteger),
     sa.Column("clone_key", sa.Text),
     sa.Column("listing", sa.Text),
+    _partial("closed_jobs", "updated_at", where=JOB_IS_CLOSED),
 )
 
 postings = sa.Table(
@@ -300,7 +317,7 @@ job_alerts = sa.Table(
     sa.Column("timezone", sa.Text),
     sa.Column("last_sent_at", sa.BigInteger),
     _count("mails_that_day"),
-    sa.Column("waits_until", sa.BigInteger, nullable=False, server_default="0"),
+    _filled("waits_until", 0),
     sa.Index("job_alerts_by_query", "query_id"),
     _partial("unconfirmed_job_alerts", "confirm_by", where=sa.text("confirm_by IS NOT NULL")),
 )
@@ -362,4 +379,12 @@ shard_leases = sa.Table(
     _required("is_drained", sa.Boolean),
     sa.Column("holder", sa.Text),
     _required("held_until", sa.BigInteger),
+)
+
+replay_points = sa.Table(
+    "replay_points",
+    metadata,
+    _key("source", sa.Text),
+    _required("sequence", sa.Text),
+    _required("saved_at", sa.BigInteger),
 )

@@ -7,6 +7,7 @@ from tocsin.errors import Invalid
 from tocsin.jobs.events import read_event
 from tocsin.jobs.matcher import EVENTS_PER_STEP, Matcher
 from tocsin.jobs.records import JobEvent
+from tocsin.storage.meter import Count
 from tocsin.streams.payloads import items_in
 from tocsin.streams.records import StreamRecord
 from tocsin.streams.shards import Faults, Taker
@@ -14,6 +15,7 @@ from tocsin.streams.shards import Faults, Taker
 
 class JobEvents(Taker[list[JobEvent]]):
     per_step = EVENTS_PER_STEP
+    counted_as = Count.JOB_EVENTS
 
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher

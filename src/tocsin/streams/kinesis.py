@@ -1,6 +1,7 @@
 """Reads a Kinesis stream: its shards and their lineage, and a shard's records in order."""
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tocsin import aws, times
@@ -20,9 +21,13 @@ class Shard(NamedTuple):
 
 class Stream:
     def __init__(self, name_or_arn: str, setting: str) -> None:
-        self.client = aws.client("kinesis", aws.region_of(name_or_arn), setting)
+        self._region = aws.region_of(name_or_arn)
         self.name = stream_name(name_or_arn)
         self.setting = setting
+
+    @cached_property
+    def client(self) -> Any:
+        return aws.client("kinesis", self._region, self.setting)
 
     def shards(self) -> list[Shard]:
         listed = {each["ShardId"]: each for each in self._listed()}

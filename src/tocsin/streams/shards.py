@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from tocsin.errors import TocsinError, Unavailable
 from tocsin.storage.database import Database
+from tocsin.storage.meter import Count, Meter
 from tocsin.streams.records import Quarantined, StreamRecord
 from tocsin.streams.store import quarantine
 from tocsin.text import printable
@@ -25,6 +26,7 @@ class Taker(ABC, Generic[T]):
 
     # Ticks or events. It bounds the time from one look at the deadline to the next.
     per_step: int
+    counted_as: Count
 
     @abstractmethod
     def read(self, record: StreamRecord, outcomes: Counter[str]) -> tuple[T, int, Faults]:
@@ -42,7 +44,8 @@ class Progress:
 
 
 class Shards:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(self, database: Database, meter: Meter, clock: Clock) -> None:
+        self._meter = meter
         self._database = database
         self._clock = clock
 
@@ -54,14 +57,20 @@ class Shards:
         has_time: Callable[[], bool],
     ) -> Progress:
         """Always tries one step, so that a short timeout can't keep a shard from moving."""
-        progress = Progress()
-        try:
-            while progress.done < len(records):
-                self._step(taker, source, records, progress)
-                if not has_time():
+        progress, end = Progress(), len(records)
+        while progress.done < end:
+            try:
+                self._step(taker, source, records[:end], progress)
+            except Unavailable as error:
+                # Only a new symbol or a bad record needs SQL. Halving finds the ticks before it.
+                if error.code != "store_unavailable" or end - progress.done == 1:
+                    log.warning("%s is paused: %s", source, error)
                     break
-        except Unavailable as error:
-            log.warning("%s is paused: %s", source, error)
+                end = (progress.done + end + 1) // 2
+            if not has_time():
+                break
+            if progress.done == end:
+                end = len(records)
         return progress
 
     def _step(
@@ -77,15 +86,14 @@ class Shards:
             contents.append(content)
             size, end = size + count, end + 1
 
-        # Taking comes first, so that with SQL down the ticks before a bad record are still
-        # matched. They count once however often the step is tried.
-        outcomes += taker.take(source, contents)
         if bad:
             with self._database.write() as tx:
                 quarantine.add(tx, bad, self._clock())
-            outcomes["quarantined_records"] += len(bad)
+        outcomes += taker.take(source, contents)
+        self._meter.add_outcomes(taker.counted_as, outcomes)
+        self._meter.add(Count.QUARANTINED_RECORDS, len(bad))
         progress.done = end
-        progress.outcomes += outcomes
+        progress.outcomes += outcomes + Counter(quarantined_records=len(bad))
 
 
 def _quarantined(source: str, record: StreamRecord, faults: Faults) -> Quarantined:

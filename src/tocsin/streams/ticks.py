@@ -12,6 +12,8 @@ from tocsin.prices.batch import TickBatch
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.ticks import read_tick
 from tocsin.prices.verdicts import Verdict
+from tocsin.storage.meter import Count
+from tocsin.streams.index import Notes
 from tocsin.streams.payloads import items_in
 from tocsin.streams.records import StreamRecord
 from tocsin.streams.shards import Faults, Taker
@@ -22,17 +24,25 @@ _MALFORMED = ("invalid_tick", "invalid_symbol")
 
 class Ticks(Taker[Record]):
     per_step = 300_000
+    counted_as = Count.TICKS
 
-    def __init__(self, feeder: Feeder) -> None:
+    def __init__(self, feeder: Feeder, notes: Notes) -> None:
         self._feeder = feeder
+        self._notes = notes
 
     def read(self, record: StreamRecord, outcomes: Counter[str]) -> tuple[Record, int, Faults]:
-        batch, faults = _ticks_in(record, outcomes)
-        return Record(batch, record.arrived_at, int(record.sequence)), len(batch), faults
+        read, faults = read_record(record, outcomes)
+        return read, len(read.ticks), faults
 
     def take(self, source: str, contents: Sequence[Record]) -> Counter[str]:
         counts = np.bincount(self._feeder.feed(contents, source).verdicts).tolist()
+        self._notes.leave(source, contents[-1].number)
         return Counter({Verdict(verdict).reason: count for verdict, count in enumerate(counts)})
+
+
+def read_record(record: StreamRecord, outcomes: Counter[str]) -> tuple[Record, Faults]:
+    batch, faults = _ticks_in(record, outcomes)
+    return Record(batch, record.arrived_at, int(record.sequence)), faults
 
 
 def _ticks_in(record: StreamRecord, outcomes: Counter[str]) -> tuple[TickBatch, Faults]:

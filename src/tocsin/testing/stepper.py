@@ -26,14 +26,17 @@ class Stepper:
         with ExitStack() as stack:
             opened = open_services(self.settings, lambda: self.now, self.limits)
             self.services = stack.enter_context(opened)
-            self.services.rebuilder.step()
-            self.services.jobs.keeper.mend()
+            self.build_indexes()
             self.flask = create_app(self.services)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def build_indexes(self) -> None:
+        self.services.rebuilder.step()
+        self.services.jobs.keeper.mend()
 
     @property
     def post(self) -> Post:

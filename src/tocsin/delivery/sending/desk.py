@@ -15,10 +15,12 @@ from tocsin.delivery.records import (
     Status,
     Suppression,
 )
+from tocsin.delivery.sending.reports import report
 from tocsin.delivery.sending.timing import LEASE
 from tocsin.delivery.store import channels, leases, preferences, suppressions
 from tocsin.delivery.store.leases import Held, Settlement
 from tocsin.storage.database import Database, Transaction
+from tocsin.storage.meter import Count, Meter
 from tocsin.times import Clock
 
 
@@ -38,7 +40,8 @@ class Outcome(NamedTuple):
 
 
 class Desk:
-    def __init__(self, database: Database, subjects: Subjects, clock: Clock) -> None:
+    def __init__(self, database: Database, subjects: Subjects, meter: Meter, clock: Clock) -> None:
+        self._meter = meter
         self._database = database
         self._subjects = subjects
         self._clock = clock
@@ -49,9 +52,9 @@ class Desk:
             found = _channels_of(tx, (each.delivery for each in held))
         return [(each, found.get(each.delivery.channel_id or 0)) for each in held]
 
-    def extend(self, held: Sequence[Held], wait: int) -> None:
+    def extend(self, held: Collection[tuple[int, int, str]]) -> None:
         with self._database.write() as tx:
-            leases.extend(tx, held, self._clock() + wait + LEASE)
+            leases.extend(tx, held, self._clock() + LEASE)
 
     def begin(self, held: Sequence[Held]) -> list[Message | Settlement | None]:
         """For each: what to send now, or why not to, or None if its lease has passed to another."""
@@ -66,6 +69,8 @@ class Desk:
                 if isinstance(m, Message) and h.id in begun and m.events != h.delivery.events
             }
             leases.rewrite(tx, shortened)
+        cut_off = sum(h.id in begun and h.delivery.status == Status.SENDING for h in held)
+        self._meter.add(Count.UNKNOWN_SEND_OUTCOMES, cut_off)
         return [m if isinstance(m, Settlement) or h.id in begun else None for h, m in pairs]
 
     def settle(self, outcomes: Sequence[Outcome]) -> None:
@@ -78,6 +83,7 @@ class Desk:
                     channels.mark_gone(tx, channel)
                 else:
                     suppressions.add(tx, channel.address_key, reason, self._clock())
+        report(self._meter, [(outcome.held.delivery, outcome.settlement) for outcome in outcomes])
 
     def _check(self, tx: Transaction, due: list[Delivery], now: int) -> list[Message | Settlement]:
         found = _channels_of(tx, due)

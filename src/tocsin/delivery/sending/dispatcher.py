@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from tocsin.delivery.records import DeliveryKey, Kind, Lane, Priority
 from tocsin.delivery.sending import merging
 from tocsin.delivery.sending.queues import Queues
-from tocsin.delivery.sending.timing import LEASE
+from tocsin.delivery.sending.timing import LEASE, RENEWED_EVERY
 from tocsin.delivery.store import leases, preferences
 from tocsin.delivery.transports.base import Transport
 from tocsin.storage.database import Database, Transaction
@@ -27,8 +27,10 @@ class Dispatcher:
         self._transports = transports
         self._clock = clock
         self._lanes = [Lane(kind, priority) for priority in Priority for kind in transports]
+        self._unrenewed: dict[str, tuple[Lane, int]] = {}  # its tasks' leases, and since when
 
     def step(self) -> bool:
+        self._renew_queued()
         with self._database.read() as tx:
             due = leases.lanes_due(tx, self._lanes, self._clock())
         # A backlog waits in SQL, where it is safe and can still be merged, and not in the queue.
@@ -45,7 +47,26 @@ class Dispatcher:
         # Dying here, or losing the task, costs only the time until the lease ends.
         if keys:
             self._queues.put(lane, lease, keys)
+            self._unrenewed[lease] = lane, now
         return len(due) == size
+
+    def _renew_queued(self) -> None:
+        """Waiting in the queue uses up no lease. Once a task is taken, its sender renews it."""
+        now = self._clock()
+        old = {
+            lease: lane
+            for lease, (lane, at) in self._unrenewed.items()
+            if now >= at + RENEWED_EVERY
+        }
+        queued = {k: v for lane in set(old.values()) for k, v in self._queues.waiting(lane).items()}
+        if kept := old.keys() & queued.keys():
+            with self._database.write() as tx:
+                held = [(*key, lease) for lease in kept for key in queued[lease]]
+                leases.extend(tx, held, now + LEASE)
+        for lease, lane in old.items():
+            del self._unrenewed[lease]
+            if lease in kept:
+                self._unrenewed[lease] = lane, now
 
     def _task_size(self, kind: Kind) -> int:
         """A worker is busy until all of a task are under way, and what is more urgent waits."""

@@ -44,6 +44,10 @@ class Guards:
         standings = self._redis.run("claim", keys, [token, CLAIM // 1000])
         return [Claim(k, token, Standing(s.decode())) for k, s in zip(keys, standings, strict=True)]
 
+    def renew(self, claims: Sequence[Claim]) -> None:
+        tokens = (claim.token for claim in claims)
+        self._redis.run("claim_renew", [claim.key for claim in claims], [CLAIM // 1000, *tokens])
+
     def mark_sent(self, claims: Sequence[Claim]) -> None:
         self._redis.run("claim_sent", [claim.key for claim in claims], [_SENT_IS_KEPT // 1000])
 

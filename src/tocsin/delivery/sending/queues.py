@@ -42,6 +42,12 @@ class Queues:
         with self.redis.reporting_outages():
             return self._queues[lane].count < TASKS_PER_QUEUE
 
+    def waiting(self, lane: Lane) -> dict[str, list[DeliveryKey]]:
+        """The deliveries of each task that no worker has taken yet, by its lease."""
+        with self.redis.reporting_outages():
+            queued = self._queues[lane].get_jobs()
+        return {t.args[1]: [DeliveryKey(*key) for key in t.args[2]] for t in queued}
+
     def put(self, lane: Lane, lease: str, keys: Sequence[DeliveryKey]) -> None:
         with self.redis.reporting_outages():
             self._queues[lane].enqueue_call(

@@ -8,9 +8,11 @@ import asyncio
 import logging
 import threading
 from asyncio import sleep
+from collections import deque
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from tocsin.delivery.records import Channel, DeliveryKey, Kind, Message
@@ -28,7 +30,6 @@ from tocsin.times import SECOND, Clock
 log = logging.getLogger(__name__)
 
 _THREADS_FOR_PROVIDERS = 128  # boto3 and name lookups block
-_LONG_WAIT_SEC = 0.5
 
 Parcel = tuple[Held, Channel | None]
 
@@ -43,6 +44,8 @@ class Sender:
         self._clock = clock
         self._slots = Slots()
         self._under_way: set[asyncio.Task[None]] = set()
+        # What `renew` keeps alive: each delivery from its task's start to its end, and its claim.
+        self._in_hand: dict[tuple[int, int, str], Claim | None] = {}
 
         # Threads of their own, so that slow providers can't keep the stores waiting.
         self._store_threads = ThreadPoolExecutor(thread_name_prefix="sender-store")
@@ -60,7 +63,21 @@ class Sender:
         """Runs one task, whose deliveries are all of one kind."""
         if parcels := self._desk.read(lease, keys):
             transport = self._transports[parcels[0][0].delivery.lane.kind]
-            self._wait_for(self._start_all(parcels, transport, transport.rate_per_sec()))
+            waiting = deque(parcels)
+            self._in_hand |= {held.id: None for held, _ in parcels}
+            try:
+                self._wait_for(self._start_all(waiting, transport, transport.rate_per_sec()))
+            finally:
+                for held, _ in waiting:
+                    self._in_hand.pop(held.id, None)
+
+    def renew(self) -> None:
+        """While this is called, nobody takes over what the sender has in hand."""
+        if in_hand := self._in_hand.copy():
+            try:
+                self._guards.renew([claim for claim in in_hand.values() if claim is not None])
+            finally:
+                self._desk.extend(in_hand)
 
     def drain(self) -> None:
         """Returns when nothing is under way."""
@@ -76,17 +93,19 @@ class Sender:
         self._store_threads.shutdown()
 
     async def _start_all(
-        self, parcels: list[Parcel], transport: Transport, rate: float | None
+        self, waiting: deque[Parcel], transport: Transport, rate: float | None
     ) -> None:
-        for place, (held, channel) in enumerate(parcels):
+        while waiting:
+            held, channel = waiting[0]
             slots = transport.destinations(channel)
             if rate is not None:
-                await self._await_turn(parcels[place:], rate)
+                await self._await_turn(held.delivery.lane.kind, rate)
             call = object()
             if await self._slots.take(call, slots):
-                self._start(self._deliver_in_slots(held, transport, call, slots))
+                self._start(held, self._deliver_in_slots(held, transport, call, slots))
             else:
-                self._start(self._put_off(held))
+                self._start(held, self._put_off(held))
+            waiting.popleft()
 
     async def _deliver(self, held: Held, transport: Transport) -> tuple[Outcome | None, Claim]:
         claim = await self._claim(held.delivery.key)
@@ -94,6 +113,7 @@ class Sender:
             return None, claim
         if claim.standing == Standing.SENT:
             return outcomes.sent(held, self._clock()), claim
+        self._in_hand[held.id] = claim
 
         # From here until the claim says `sent`, dying leaves the outcome unknown.
         message = await self._begin(held)
@@ -118,16 +138,9 @@ class Sender:
     async def _put_off(self, held: Held) -> None:
         await self._settle((outcomes.crowded_out(held, self._clock()), None))
 
-    async def _await_turn(self, waiting: list[Parcel], rate: float) -> None:
-        await sleep(
-            await self._loop.run_in_executor(self._store_threads, self._book, waiting, rate)
-        )
-
-    def _book(self, waiting: list[Parcel], rate: float) -> float:
-        wait_sec = self._guards.book_turn(waiting[0][0].delivery.lane.kind, rate)
-        if wait_sec > _LONG_WAIT_SEC:  # a lease that ended in it would waste the turn
-            self._desk.extend([held for held, _ in waiting], round(wait_sec * SECOND))
-        return wait_sec
+    async def _await_turn(self, kind: Kind, rate: float) -> None:
+        book = partial(self._guards.book_turn, kind, rate)
+        await sleep(await self._loop.run_in_executor(self._store_threads, book))
 
     def _mark_all_sent(self, claims: list[Claim]) -> list[None]:
         with suppress(Unavailable):  # the rows are written next, which is what counts
@@ -139,12 +152,13 @@ class Sender:
         self._guards.release([claim for _, claim in endings if claim is not None])
         return [None] * len(endings)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def _start(self, held: Held, work: Coroutine[Any, Any, None]) -> None:
         task = self._loop.create_task(work)
         self._under_way.add(task)
-        task.add_done_callback(self._note_end)
+        task.add_done_callback(partial(self._note_end, held))
 
-    def _note_end(self, task: asyncio.Task[None]) -> None:
+    def _note_end(self, held: Held, task: asyncio.Task[None]) -> None:
+        self._in_hand.pop(held.id, None)
         self._under_way.discard(task)
         if (error := task.exception()) is not None:
             is_bug = not isinstance(error, Unavailable)

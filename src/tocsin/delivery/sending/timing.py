@@ -4,10 +4,12 @@ import random
 
 from tocsin.times import DAY, HOUR, MINUTE, SECOND
 
-# Each outlasts the one before. So a claim covers its call, and has ended when a peer takes over.
 CALL_TIMEOUT = 10 * SECOND
-CLAIM = 20 * SECOND
-LEASE = 30 * SECOND
+
+# Whoever lives renews them. A claim is the shorter, so that it has ended when a peer takes over.
+RENEWED_EVERY = 2 * SECOND
+CLAIM = 6 * SECOND
+LEASE = 7 * SECOND
 
 _RETRY_DELAYS = (
     *(5 * SECOND, 30 * SECOND, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE),

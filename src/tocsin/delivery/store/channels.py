@@ -73,7 +73,7 @@ def search(tx: Transaction, user_id: str, page: paging.PageRequest) -> paging.Pa
 
 def save(tx: Transaction, channel: Channel) -> None:
     cells = asdict(channel) | {"is_gone": channel.suppression == Suppression.GONE}
-    bulk.upsert(tx, channels, [[cells[column.name] for column in channels.c]])
+    bulk.upsert(tx, channels.c, [[cells[column.name] for column in channels.c]])
 
 
 def mark_gone(tx: Transaction, channel: Channel) -> None:

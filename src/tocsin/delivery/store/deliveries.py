@@ -14,6 +14,7 @@ from tocsin.storage.schema import DELIVERY_HAS_FAILED, channels, deliveries
 from tocsin.times import DAY
 
 KEY = list(deliveries.primary_key)
+KEPT_FOR = 90 * DAY
 IN_QUIET_HOURS = "quiet_hours"  # the `last_error` of what waits for them to end
 
 _NEW = ("kind", "priority", "channel_id", "events", "created_at", "due_at", "status")
@@ -135,3 +136,9 @@ def mark_sent(tx: Transaction, key: DeliveryKey, now: int) -> None:
         .where(sa.tuple_(*KEY) == tuple(key), deliveries.c.status != Status.SENT)
         .values(status=Status.SENT, sent_at=now, due_at=None, lease=None, last_error=None)
     )
+
+
+def forget_expired(tx: Transaction, now: int, limit: int) -> int:
+    """What is still owed stays, however old."""
+    is_old = (deliveries.c.created_at <= now - KEPT_FOR) & deliveries.c.due_at.is_(None)
+    return bulk.delete_some(tx, deliveries, is_old, limit)

@@ -105,10 +105,18 @@ def grant(tx: Transaction, keys: Iterable[DeliveryKey], lease: str, until: int) 
     bulk.update(tx, [*_LEASED, deliveries.c.due_at], ((*key, lease, until) for key in keys))
 
 
-def extend(tx: Transaction, held: Iterable[Held], until: int) -> None:
-    """Those that are still held."""
-    longer = sa.update(deliveries).where(given.among(*_LEASED)).values(due_at=until)
-    tx.execute(longer, {"rows": [each.id for each in held]})
+# A locked row is being moved on by somebody. Waiting for it could end in a deadlock.
+_UNLOCKED = sa.select(*KEY).where(given.among(*_LEASED)).with_for_update(skip_locked=True)
+_EXTEND = (
+    sa.update(deliveries)
+    .where(sa.tuple_(*KEY).in_(_UNLOCKED.correlate(None)))
+    .values(due_at=sa.bindparam("until"))
+)
+
+
+def extend(tx: Transaction, held: Iterable[tuple[int, int, str]], until: int) -> None:
+    """Those that are still held. Each is a key and its lease."""
+    tx.execute(_EXTEND, {"rows": held, "until": until})
 
 
 _HELD = ALL.where(given.among(*_LEASED)).order_by(deliveries.c.created_at, deliveries.c.number)

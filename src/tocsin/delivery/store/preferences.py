@@ -26,4 +26,4 @@ def of_owners(tx: Transaction, owner_ids: Collection[int]) -> defaultdict[int, P
 def save(tx: Transaction, owner_id: int, chosen: Preferences) -> None:
     times = (chosen.digest_time, *(chosen.quiet_hours or (None, None)))
     written = [None if moment is None else f"{moment:%H:%M}" for moment in times]
-    bulk.upsert(tx, preferences, [(owner_id, chosen.timezone, *written)])
+    bulk.upsert(tx, preferences.c, [(owner_id, chosen.timezone, *written)])

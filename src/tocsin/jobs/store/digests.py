@@ -154,7 +154,7 @@ def make(tx: Transaction, plans: Mapping[int, Plan], now: int) -> None:
         columns = [*job_alerts.primary_key, *_SENDING, job_alerts.c.waits_until]
         bulk.update(tx, columns, ((o, a, now, mails, 0) for o, a, mails, _ in going))
         latest = ((o, p.mailed.digest, p.mailed.daily, p.mailed.weekly) for o, p in plans.items())
-        bulk.upsert(tx, digests, latest)
+        bulk.upsert(tx, digests.c, latest)
 
 
 def wake(tx: Transaction, owner_id: int, now: int) -> None:

@@ -11,7 +11,10 @@ from tocsin.jobs.postings import Listing
 from tocsin.jobs.records import Job
 from tocsin.storage import bulk, given
 from tocsin.storage.database import Transaction
-from tocsin.storage.schema import jobs
+from tocsin.storage.schema import JOB_IS_CLOSED, jobs, postings
+from tocsin.times import DAY
+
+_CLOSED_KEPT_FOR = 366 * DAY
 
 _PLAIN = [field.name for field in fields(Job) if field.name != "listing"]
 _COLUMNS = list(jobs.c[*_PLAIN, "listing"])
@@ -48,3 +51,10 @@ def lock(tx: Transaction, job_ids: Collection[str]) -> dict[str, Job]:
 
 def save(tx: Transaction, changed: Iterable[Job]) -> None:
     bulk.update(tx, _COLUMNS, map(_to_row, changed))
+
+
+def forget_expired(tx: Transaction, now: int, limit: int) -> int:
+    """A closed job stays long enough that no delayed event can pass for news."""
+    is_old = sa.and_(JOB_IS_CLOSED, jobs.c.updated_at <= now - _CLOSED_KEPT_FOR)
+    is_posted = sa.exists().where(postings.c.job_id == jobs.c.job_id)
+    return bulk.delete_some(tx, jobs, is_old & ~is_posted, limit)

@@ -1,15 +1,19 @@
 """A partition's mark, and the steps that build a new generation of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tocsin import loops
+from tocsin.errors import Unavailable
 from tocsin.prices import ids
 from tocsin.prices.index import layout
-from tocsin.prices.index.partition import Call, Index, Partition, Refused, new_token
-from tocsin.prices.records import Placement, Quote
+from tocsin.prices.index.partition import Call, Index, Partition, Refused
+from tocsin.prices.records import Placement, StoredQuote
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.redis import Argument
 
@@ -45,52 +49,74 @@ class Build:
     """One rebuild. Its methods are called in order, and each is refused if the lease is lost."""
 
     def __init__(self, partition: Partition) -> None:
-        self._partition = partition
-        self._lease: list[Argument] = [new_token(), partition.limits.lease_ms]
-        self._pages = 0
-
-    def close(self) -> int:
-        """Takes or renews the lease. Returns how many slots may have sets."""
-        (slots,) = self._run("rebuild_close", "mark zones")
-        return int(slots)
+        """Takes the lease, and closes the partition."""
+        self.partition = partition
+        self._pages = self._generation = 0
+        (self._slots,) = self._run("rebuild_close", "mark zones")  # those that may have sets
 
     def wipe(self, slots: int) -> None:
+        slots = max(slots, self._slots)
         for first in range(0, slots, _SLOTS_PER_WIPE):
             self._run("rebuild_wipe", "", slots=range(first, min(first + _SLOTS_PER_WIPE, slots)))
         self._run("rebuild_wipe", " ".join(layout.KEYS))
 
-    def load_quotes(self, quotes: Mapping[int, Quote]) -> None:
-        """Each call has all the quotes, by symbol id, of one range of slots."""
-        slots = np.array([ids.slot_of(symbol_id) for symbol_id in quotes])
+    def load_quotes(self, quotes: Sequence[StoredQuote]) -> None:
+        """Each call has all the quotes of one range of slots."""
+        slots = np.array([ids.slot_of(each.symbol_id) for each in quotes])
         first = int(slots.min())
         packed = np.zeros(slots.max() - first + 1, layout.QUOTE)
-        packed[slots - first] = np.array([tuple(quote) for quote in quotes.values()], layout.QUOTE)
-        self._run("rebuild_quotes", "quotes", [first, packed.tobytes()])
+        packed[slots - first] = np.array([tuple(each.latest) for each in quotes], layout.QUOTE)
+        ahead = (ids.slot_of(each.symbol_id) for each in quotes if each.is_ahead)
+        self._run("rebuild_quotes", "quotes dirty", [first, packed.tobytes(), *ahead])
 
     def begin(self, generation: int, positions: Mapping[str, str]) -> None:
+        self._generation = generation
         self._run("rebuild_begin", "mark positions", [generation, *chain(*positions.items())])
 
     def load_alerts(self, placements: Sequence[Placement]) -> None:
         """Fastest when each symbol's alerts come together."""
         self._pages += 1
-        lines = "\n".join(
-            f"{ids.slot_of(alert.symbol_id)} {layout.member(alert)} {alert.phase} "
-            f"{layout.optional(alert.cooldown_ends)} {layout.rule_text(alert.rule)}"
-            for alert in placements
-        )
+        lines = layout.placement_lines(placements)
         slots = {ids.slot_of(alert.symbol_id) for alert in placements}
-        self._run(
-            "rebuild_alerts", "mark quotes zones seen rules stream", [self._pages, lines], slots
-        )
+        self._run("rebuild_alerts", "mark quotes zones rules stream", [self._pages, lines], slots)
 
-    def renew(self) -> None:
-        """Keeps the lease through work that is done by other scripts."""
-        self._run("rebuild_renew", "")
+    def admit(self) -> None:
+        self._run("rebuild_admit", "mark")
 
-    def open(self, generation: int) -> None:
-        self._run("rebuild_open", "mark", [generation])
+    def open(self) -> None:
+        self._run("rebuild_open", "mark", [self._generation])
 
     def _run(
         self, script: str, keys: str, args: Sequence[Argument] = (), slots: Iterable[int] = ()
     ) -> list[Any]:
-        return self._partition.run(script, f"lease {keys}", [*self._lease, *args], slots)
+        lease: list[Argument] = [self.partition.caller, self.partition.limits.lease_ms]
+        return self.partition.run(script, f"lease {keys}", [*lease, *args], slots)
+
+
+class Leases:
+    """Those of one builder."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index.for_a_builder()
+        self._taken: list[int] = []
+
+    def take(self, number: int) -> Build:
+        job = Build(self.index[number])
+        self._taken.append(number)
+        return job
+
+    def renew(self, length_ms: int) -> None:
+        call = Call([self.index.caller, length_ms])
+        self.index.run_each("rebuild_renew", "lease", dict.fromkeys(self._taken[:], call))
+
+
+@contextmanager
+def leasing(index: Index) -> Iterator[Leases]:
+    leases, length_ms = Leases(index), index.limits.lease_ms
+    try:
+        with loops.renewing(partial(leases.renew, length_ms), length_ms / 4000):
+            yield leases
+    except Exception:
+        with suppress(Unavailable):
+            leases.renew(0)
+        raise

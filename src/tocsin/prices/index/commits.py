@@ -52,8 +52,10 @@ def read(
     spans = {number: _spans_to_read(want) for number, want in wanted.items()}
     claim: list[Argument] = [turn or "", index.limits.turn_ms]
     calls = {
-        number: Call([want.generation, want.source or "", *claim, *chain(*spans[number].pairs())])
-        for number, want in wanted.items()
+        n: Call(
+            [index.caller, want.generation, want.source or "", *claim, *chain(*spans[n].pairs())]
+        )
+        for n, want in wanted.items()
     }
     replies, refusals = index.run_each(
         "read", "mark tokens quotes zones unfinished positions turn", calls
@@ -85,14 +87,15 @@ def write(
     replies, refusals = index.run_each(
         "commit",
         "mark tokens quotes zones dirty unfinished positions turn rules stream",
-        {number: _call(commit, token, index.limits.budget) for number, commit in commits.items()},
+        {number: _call(index, commit, token) for number, commit in commits.items()},
     )
     return {n: _committed(commits[n], token, *reply) for n, reply in replies.items()}, refusals
 
 
-def _call(commit: Commit, token: str, budget: int) -> Call:
+def _call(index: Index, commit: Commit, token: str) -> Call:
     snapshot, position = commit.snapshot, commit.position
-    args: list[Argument] = [snapshot.generation, snapshot.token, token, budget]
+    args: list[Argument] = [index.caller, snapshot.generation, snapshot.token, token]
+    args.append(index.limits.budget)
     args += (position.source, str(position.record)) if position else ("", "")
 
     # The quotes between those that changed are written again. The token vouches for them.

@@ -15,7 +15,7 @@ def edit(partition: Partition, cursor: Cursor, placements: Sequence[Placement]) 
 
     Returns the phase that each alert took, or `fired`, `removed` or `repeated`.
     """
-    args: list[Argument] = [*cursor, new_token()]
+    args: list[Argument] = [partition.caller, *cursor, new_token()]
     for alert in placements:
         phase = alert.phase or "removed"
         args += (ids.slot_of(alert.symbol_id), layout.member(alert), layout.rule_text(alert.rule))

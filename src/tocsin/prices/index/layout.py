@@ -9,16 +9,16 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.prices.ids import AlertVersion
+from tocsin.prices.ids import AlertVersion, slot_of
 from tocsin.prices.records import Placement, TickSettings
 from tocsin.prices.rules import Condition, Rule
 from tocsin.storage import owned
 
 VERSION = 1
 
-# What a partition holds beside its symbols' sets. `lease` belongs to a rebuild, and outlives it.
+# What a partition holds beside its symbols' sets. A rebuild spares `lease` and `audit`.
 KEYS = {
-    "mark": "hash: generation, state, server, entries written, horizon of `seen`",
+    "mark": "hash: generation, state, server, builder, entries written, horizon of `seen`",
     "names": "hash: symbol to slot",
     "settings": "hash: slot to tick settings",
     "quotes": "string: a QUOTE for each slot",
@@ -75,6 +75,14 @@ def rule_text(rule: Rule) -> str:
     if not rule.recurring:
         return repr(rule.level)
     return f"{rule.level!r} {optional(rule.cooldown)} {optional(rule.retrace_level)}"
+
+
+def placement_lines(placements: Iterable[Placement]) -> str:
+    return "\n".join(
+        f"{slot_of(alert.symbol_id)} {member(alert)} {alert.phase} "
+        f"{optional(alert.cooldown_ends)} {rule_text(alert.rule)}"
+        for alert in placements
+    )
 
 
 def optional(number: float | None) -> str:

@@ -34,12 +34,13 @@ class Limits:
     budget: int = 2000  # entries that one script may pop, which bounds how long it blocks Redis
     patience_sec: float = 5.0  # how long a caller goes on being refused before it gives up
     turn_ms: int = 1000
-    lease_ms: int = 10_000
+    lease_ms: int = 5000
     seen_lag: int = 100  # entries
 
 
 class Partition:
-    def __init__(self, redis: Redis, number: int, limits: Limits) -> None:
+    def __init__(self, redis: Redis, number: int, limits: Limits, caller: str) -> None:
+        self.caller = caller
         self.redis = redis
         self.number = number
         self.limits = limits
@@ -73,10 +74,15 @@ class Call(NamedTuple):
 
 
 class Index:
-    def __init__(self, redis: Redis, partitions: int, limits: Limits) -> None:
+    def __init__(self, redis: Redis, partitions: int, limits: Limits, caller: str = "") -> None:
         self.limits = limits
-        self.partitions = [Partition(redis, number, limits) for number in range(partitions)]
+        self.caller = caller
+        self.partitions = [Partition(redis, number, limits, caller) for number in range(partitions)]
         self._redis = redis
+
+    def for_a_builder(self) -> "Index":
+        """The same, under a name of its own, which lets it write to what it is rebuilding."""
+        return Index(self._redis, len(self.partitions), self.limits, new_token())
 
     def __getitem__(self, number: int) -> Partition:
         return self.partitions[number]

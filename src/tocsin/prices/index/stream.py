@@ -2,6 +2,7 @@
 
 An entry's id is `<generation>-<number>`, and its fields are:
 
+at         When it was written, in ms by Redis's clock.
 changes    Lines of a heading and then members. A heading is `placed`, `removed`, `ready`,
            `waiting` or `fired:<price>:<time>:<clock>`.
 spans      A first slot and a count, for each stretch of `quotes`.
@@ -18,7 +19,7 @@ import numpy as np
 from tocsin.prices import ids
 from tocsin.prices.ids import AlertVersion
 from tocsin.prices.index import layout
-from tocsin.prices.index.partition import Index, Partition
+from tocsin.prices.index.partition import Call, Index, Partition
 from tocsin.prices.records import Quote
 from tocsin.storage.cursors import Cursor
 
@@ -43,6 +44,7 @@ class Entry:
     changes: list[Change]
     quotes: dict[int, Quote]  # by symbol id
     positions: dict[str, str]
+    is_checkpoint: bool
 
     def __len__(self) -> int:
         return len(self.quotes) + sum(len(change.alerts) for change in self.changes)
@@ -50,6 +52,13 @@ class Entry:
 
 def with_backlog(index: Index) -> list[int]:
     return [partition.number for partition in index.having("XLEN", "stream")]
+
+
+def backlog(index: Index) -> tuple[int, int]:
+    """How many entries wait in all, and the age of the oldest."""
+    replies, _ = index.run_each("backlog", "stream", dict.fromkeys(with_backlog(index), Call()))
+    ages = (age_ms * 1000 for _, age_ms in replies.values())
+    return sum(count for count, _ in replies.values()), max(ages, default=0)
 
 
 def read(partition: Partition, after: Cursor) -> Iterator[Entry]:
@@ -67,6 +76,7 @@ def read(partition: Partition, after: Cursor) -> Iterator[Entry]:
             [_change(line) for line in fields[b"changes"].decode().splitlines() if line],
             _quotes(partition.number, fields[b"spans"], fields[b"quotes"]),
             dict(zip(lines[::2], lines[1::2], strict=True)),
+            b"positions" in fields,
         )
 
 

@@ -126,26 +126,27 @@ def delete(tx: Transaction, alert_id: int) -> None:
     tx.execute(sa.delete(alerts).where(_has_id(alert_id)))
 
 
-def page_of_partition(
-    tx: Transaction, limit: int, after: Placement | None, partition: int
-) -> list[Placement]:
-    """Active alerts, by symbol. Those that have no phase yet are still in the outbox."""
+# Active alerts that have no phase yet are still in the outbox.
+PLACED: sa.Select[*tuple[Any, ...]] = sa.select(
+    *alerts.c["symbol_id", "alert_id", "version", "phase", "cooldown_ends", *_RULE]
+).where(ALERT_IS_ACTIVE, alerts.c.phase.is_not(None))
+
+
+def placement_from(row: Row) -> Placement:
+    phase = Phase(row.phase)
+    return Placement(row.alert_id, row.version, row.symbol_id, _rule(row), phase, row.cooldown_ends)
+
+
+def in_order_after(after: Placement | None, partition: int) -> sa.Select[*tuple[Any, ...]]:
     order = (alerts.c.symbol_id, alerts.c.alert_id)
     # One lower bound only: given two, a planner may start from the wrong one on every page.
     start = (ids.symbol_id(partition, 0), 0) if after is None else (after.symbol_id, after.alert_id)
-    query = (
-        sa.select(*order, *alerts.c["version", "phase", "cooldown_ends", *_RULE])
-        .where(sa.tuple_(*order) > start, alerts.c.symbol_id < ids.symbol_id(partition + 1, 0))
-        .where(ALERT_IS_ACTIVE, alerts.c.phase.is_not(None))
-    )
-    return [
-        Placement(
-            row.alert_id,
-            row.version,
-            row.symbol_id,
-            _rule(row),
-            Phase(row.phase),
-            row.cooldown_ends,
-        )
-        for row in tx.execute(query.order_by(*order).limit(limit))
-    ]
+    end = ids.symbol_id(partition + 1, 0)
+    return PLACED.where(sa.tuple_(*order) > start, alerts.c.symbol_id < end).order_by(*order)
+
+
+def page_of_partition(
+    tx: Transaction, limit: int, after: Placement | None, partition: int
+) -> list[Placement]:
+    """By symbol."""
+    return list(map(placement_from, tx.execute(in_order_after(after, partition).limit(limit))))

@@ -8,6 +8,9 @@ from tocsin.prices.records import Fire
 from tocsin.storage import bulk, owned, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import fires
+from tocsin.times import DAY
+
+KEPT_FOR = 90 * DAY
 
 _STORED = [name for name in Fire._fields if name != "user_id"]
 
@@ -27,3 +30,7 @@ def search(
         query = query.where(fires.c.alert_id == alert_id)
     order = [fires.c.fired_at, fires.c.alert_id, fires.c.epoch]
     return paging.fetch(tx, query, order, page, lambda row: Fire(user_id=user_id, **row._asdict()))
+
+
+def forget_expired(tx: Transaction, now: int, limit: int) -> int:
+    return bulk.delete_some(tx, fires, fires.c.recorded_at <= now - KEPT_FOR, limit)

@@ -4,30 +4,34 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from tocsin.prices.records import Quote
+from tocsin.prices.records import Base, Quote, StoredQuote
 from tocsin.prices.store.symbols import in_partition
 from tocsin.storage import bulk
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import positions, quotes
 
+_LATEST = list(quotes.c["symbol_id", *Quote._fields])
 
-def save(tx: Transaction, latest: Mapping[int, Quote]) -> None:
-    bulk.upsert(tx, quotes, ((symbol_id, *quote) for symbol_id, quote in latest.items()))
+
+def save(tx: Transaction, latest: Mapping[int, Quote], checkpointed: Mapping[int, Quote]) -> None:
+    """Each symbol of `checkpointed` is in `latest` too."""
+    bulk.upsert(tx, quotes.c, ((s, *latest[s], *quote[1:]) for s, quote in checkpointed.items()))
+    bulk.upsert(tx, _LATEST, ((s, *quote) for s, quote in latest.items() if s not in checkpointed))
 
 
 def page_of_partition(
-    tx: Transaction, limit: int, after: tuple[int, Quote] | None, partition: int
-) -> list[tuple[int, Quote]]:
+    tx: Transaction, limit: int, after: StoredQuote | None, partition: int
+) -> list[StoredQuote]:
     query = sa.select(quotes).where(in_partition(quotes.c.symbol_id, partition))
     if after is not None:
-        query = query.where(quotes.c.symbol_id > after[0])
+        query = query.where(quotes.c.symbol_id > after.symbol_id)
     rows = tx.execute(query.order_by(quotes.c.symbol_id).limit(limit))
-    return [(symbol_id, Quote(*quote)) for symbol_id, *quote in rows]
+    return [StoredQuote(row[0], Quote(*row[1:5]), Base(*row[5:])) for row in rows]
 
 
 def save_positions(tx: Transaction, reached: Mapping[tuple[int, str], str]) -> None:
     """`reached` is by partition and source."""
-    bulk.upsert(tx, positions, ((*key, position) for key, position in reached.items()))
+    bulk.upsert(tx, positions.c, ((*key, position) for key, position in reached.items()))
 
 
 def read_positions(tx: Transaction, partition: int) -> dict[str, str]:

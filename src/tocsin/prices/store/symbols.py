@@ -94,7 +94,7 @@ def save(tx: Transaction, changed: Collection[Symbol]) -> None:
         for symbol in changed
     )
     if changed:
-        bulk.upsert(tx, symbols, rows)
+        bulk.upsert(tx, symbols.c, rows)
 
 
 def count_active_alerts(tx: Transaction, symbol_id: int) -> int:

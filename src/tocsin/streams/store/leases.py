@@ -25,7 +25,7 @@ def lock(tx: Transaction, stream: str) -> dict[str, Lease]:
 
 
 def save(tx: Transaction, leases: Collection[Lease]) -> None:
-    bulk.upsert(tx, shard_leases, leases)
+    bulk.upsert(tx, shard_leases.c, leases)
 
 
 def delete(tx: Transaction, sources: Collection[str]) -> None:

@@ -1,12 +1,17 @@
-"""Probes for load balancers. They need no token."""
+"""Probes for load balancers, and the metrics. They need no token."""
 
 import flask_smorest
 import marshmallow as ma
+from flask import Response
 
+from tocsin import health
 from tocsin.errors import Unavailable
 from tocsin.web.context import services
 
 blueprint = flask_smorest.Blueprint("health", __name__, description="Probes. They need no token.")
+
+
+_TEXT = {"description": "OK", "content": {"text/plain": {"schema": {"type": "string"}}}}
 
 
 class HealthSchema(ma.Schema):
@@ -25,9 +30,16 @@ def alive() -> dict[str, str]:
 @blueprint.doc(security=[])
 @blueprint.response(200, HealthSchema)
 def ready() -> dict[str, str]:
-    """Whether both stores answer, and both indexes are built."""
-    if broken := services().rebuilder.broken():
-        raise Unavailable("index_unavailable", f"Partitions not built yet: {len(broken)}.")
-    if not services().jobs.index.is_whole():
-        raise Unavailable("index_unavailable", "The job index is not built yet.")
+    """Whether both stores answer and are set up rightly, and both indexes are built."""
+    if found := health.problems(services()):
+        raise Unavailable(found[0].code, " ".join(problem.detail for problem in found))
     return {"status": "ok"}
+
+
+@blueprint.get("/metrics")
+@blueprint.doc(security=[], responses={200: _TEXT})
+def metrics() -> Response:
+    """The whole deployment's metrics, for Prometheus."""
+    from tocsin.metrics import prometheus  # which a function's cold start can do without
+
+    return Response(prometheus.page(services()), content_type=prometheus.CONTENT_TYPE)

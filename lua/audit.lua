@@ -1,0 +1,49 @@
+-- Says which of some alerts are not in the index as SQL has them. It changes nothing.
+--
+-- Keys:  mark, zones, rules, and the sets of each alert's slot
+-- Args:  the alerts, as for rebuild_alerts.lua
+-- Reply: ok, generation, the number of the stream's last entry, then the members that differ
+--        | not_built
+-- Twice: it writes nothing.
+--@include call mark packed journal symbol
+
+if state ~= 'open' then
+  return { 'not_built' }
+end
+
+-- The scores that an alert should have, by set.
+local function scores_for(member, phase, cooldown_ends, rule)
+  local kind = kind_of(member)
+  if phase == 'cooling' then
+    return { cooling = tonumber(cooldown_ends), [kind.behind] = tonumber(rule:match('%S+$')) }
+  end
+  return { [phase == 'ready' and kind.ahead or kind.behind] = tonumber(rule:match('%S+')) }
+end
+
+-- A tick can reach only those entries that lie outside the stored zone.
+local function is_within_reach(zone, set, score)
+  if set == 'falling' then
+    return score <= read_double(zone, 0)
+  end
+  return not is_blank(zone) and score >= read_double(zone, set == 'rising' and 8 or 16)
+end
+
+local function is_in_place(slot, member, scores)
+  local zone = read_records(keys.zones, ZONE_BYTES, slot, 1)
+  for set in pairs(EMPTY) do
+    local score = tonumber(redis.call('ZSCORE', set_key(slot, set), member) or nil)
+    if score ~= scores[set] or (score and not is_within_reach(zone, set, score)) then
+      return false
+    end
+  end
+  return true
+end
+
+local reply = { 'ok', generation, redis.call('HGET', keys.mark, 'entries') }
+for slot, member, phase, ends, rule in take():gmatch('(%d+) (%S+) (%a+) (%S+) (%C+)') do
+  local has_rule = not kind_of(member).recurring or redis.call('HGET', keys.rules, member) == rule
+  if not (has_rule and is_in_place(slot, member, scores_for(member, phase, ends, rule))) then
+    table.insert(reply, member)
+  end
+end
+return reply

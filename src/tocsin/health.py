@@ -1,0 +1,42 @@
+"""What is wrong with a running Tocsin, for `/readyz`, the metrics and `tocsin doctor`."""
+
+from collections.abc import Callable, Iterator
+
+from tocsin.errors import Misconfigured, TocsinError, Unavailable
+from tocsin.storage.migrate import check_schema
+from tocsin.storage.redis import Redis
+from tocsin.wiring import Services
+
+
+def problems(services: Services) -> list[TocsinError]:
+    found = [
+        *failure_of(lambda: check_schema(services.database)),
+        *failure_of(lambda: check_redis(services.redis)),
+    ]
+    if not any(isinstance(each, Unavailable) for each in found):
+        found += failure_of(lambda: _check_partitions(services))
+        found += failure_of(lambda: _check_job_index(services))
+    return found
+
+
+def failure_of(check: Callable[[], object]) -> Iterator[TocsinError]:
+    try:
+        check()
+    except TocsinError as error:
+        yield error
+
+
+def check_redis(redis: Redis) -> None:
+    if evicting := sorted(redis.eviction_policies() - {"noeviction"}):
+        detail = f"Redis has maxmemory-policy {evicting[0]}, and may drop keys. Set noeviction."
+        raise Misconfigured("eviction_policy", detail)
+
+
+def _check_partitions(services: Services) -> None:
+    if broken := services.rebuilder.broken():
+        raise Unavailable("index_unavailable", f"Partitions not built yet: {len(broken)}.")
+
+
+def _check_job_index(services: Services) -> None:
+    if not services.jobs.index.is_whole():
+        raise Unavailable("index_unavailable", "The job index is not built yet.")

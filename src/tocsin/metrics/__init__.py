@@ -1,0 +1,1 @@
+"""What an operator watches, for Prometheus and for CloudWatch."""

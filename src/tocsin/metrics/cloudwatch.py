@@ -1,0 +1,45 @@
+"""The metrics in CloudWatch's embedded format, which Lambda turns from log lines into metrics."""
+
+import json
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tocsin.errors import Unavailable
+from tocsin.metrics import counts, gauges
+from tocsin.metrics.gauges import Sample
+from tocsin.storage.meter import BUCKETS_SEC, Latency, Totals
+from tocsin.wiring import Services
+
+NAMESPACE = "Tocsin"
+
+# Each metric, and its dimensions beside `deployment`.
+PUBLISHED: dict[str, tuple[str, ...]] = {
+    **{name: labels for name, (labels, _) in gauges.GAUGES.items()},
+    **{name.value: labels for name, (labels, _) in counts.COUNTS.items()},
+    **{f"{name}_p99_seconds": () for name in Latency},
+}
+
+
+def lines(services: Services) -> Iterator[str]:
+    """The gauges, and what has been counted since the last call, by whichever process."""
+    samples = list(gauges.read(services))
+    with suppress(Unavailable):
+        news = services.meter.news()
+        samples += [*counts.samples(news), *_percentiles(news)]
+    for name, value, labels in samples:
+        dimensions = {"deployment": services.settings.deployment}
+        dimensions |= zip(PUBLISHED[name], labels, strict=True)
+        metric = {"Name": name, "Unit": "Seconds" if name.endswith("_seconds") else "Count"}
+        directive = {"Namespace": NAMESPACE, "Dimensions": [list(dimensions)], "Metrics": [metric]}
+        about = {"Timestamp": services.clock() // 1000, "CloudWatchMetrics": [directive]}
+        yield json.dumps({"_aws": about, **dimensions, name: value})
+
+
+def _percentiles(news: Totals) -> Iterator[Sample]:
+    """Each is the upper bound of the bucket in which it falls."""
+    for metric in Latency:
+        *within, total = counts.within_each_bucket(news, metric)
+        if total:
+            place = min(bisect_left(within, 0.99 * total), len(BUCKETS_SEC) - 1)
+            yield Sample(f"{metric}_p99_seconds", BUCKETS_SEC[place])

@@ -1,0 +1,38 @@
+"""The meter's totals, as the reports want them."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from tocsin.metrics.gauges import Sample
+from tocsin.storage.meter import BUCKETS_SEC, Count, Latency, Totals
+
+# Each one's labels, and what it counts.
+COUNTS = {
+    Count.TICKS: (("outcome",), "Ticks, by what became of them."),
+    Count.JOB_EVENTS: (("outcome",), "Job events, by what became of them."),
+    Count.QUARANTINED_RECORDS: ((), "Records of a stream that couldn't be read."),
+    Count.FIRES: ((), "Fires recorded."),
+    Count.SENT_DELIVERIES: ((), "Messages that a provider took."),
+    Count.FAILED_DELIVERIES: ((), "Messages that were given up."),
+    Count.UNKNOWN_SEND_OUTCOMES: ((), "Attempts that may have got through, and so may repeat."),
+    Count.REBUILDS: ((), "Partitions of the index that were built."),
+    Count.AUDIT_REPAIRS: ((), "Differences between an index and SQL that were mended."),
+}
+LATENCIES = {
+    Latency.TICK_TO_FIRE: "From a tick's own time until its fire is recorded.",
+    Latency.FIRE_TO_SEND: "From there until a provider takes the message at the first attempt.",
+}
+
+
+def samples(totals: Totals) -> Iterator[Sample]:
+    for metric, (labels, _) in COUNTS.items():
+        if labels:
+            outcomes = {"accepted"} | {label for name, label in totals if name == metric}
+            yield from (Sample(metric, totals[metric, each], (each,)) for each in sorted(outcomes))
+        else:
+            yield Sample(metric, totals[metric, ""])
+
+
+def within_each_bucket(totals: Totals, metric: Latency) -> list[int]:
+    """How many took no longer than each of `BUCKETS_SEC`, and last, how many there were."""
+    return list(accumulate(totals[metric, str(place)] for place in range(len(BUCKETS_SEC) + 1)))

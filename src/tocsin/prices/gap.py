@@ -1,0 +1,115 @@
+"""Lives again through the time that Redis forgot: its ticks from the stream, its edits from SQL.
+
+They are interleaved by time. So an alert sees each tick that arrived after it was made, and none
+that arrived before.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from tocsin.prices import ids
+from tocsin.prices.arrival import Arrival, Record
+from tocsin.prices.feeder import Feeder
+from tocsin.prices.index.snapshot import Position
+from tocsin.prices.overlap import Overlap
+from tocsin.prices.recorder import Recorder
+from tocsin.prices.records import StoredQuote
+from tocsin.prices.relay import MESSAGES_PER_STEP, Relay
+from tocsin.prices.store import quotes as quote_store
+from tocsin.storage import outbox
+from tocsin.storage.database import Database
+from tocsin.times import EARLIEST, Clock
+
+# Each record that may not be recorded yet, with its source, in order of arrival.
+LostTicks = Callable[[], Iterable[tuple[str, Record]]]
+
+TICKS_PER_STEP = 300_000
+
+
+class Gap:
+    """Its feeder and relay write as the partitions' builder."""
+
+    def __init__(
+        self,
+        database: Database,
+        feeder: Feeder,
+        relay: Relay,
+        recorder: Recorder,
+        partitions: int,
+        clock: Clock,
+    ) -> None:
+        self._database = database
+        self._feeder = feeder
+        self._relay = relay
+        self._recorder = recorder
+        self._partitions = partitions
+        self._clock = clock
+        self._ahead: list[StoredQuote] = []
+
+    def note(self, quotes: Iterable[StoredQuote]) -> None:
+        """Is shown the quotes that the new generation starts from."""
+        self._ahead += (each for each in quotes if each.is_ahead)
+
+    def close(self, numbers: Collection[int], lost_ticks: LostTicks) -> None:
+        with self._database.read() as tx:
+            positions = {number: quote_store.read_positions(tx, number) for number in numbers}
+        overlap = Overlap(self._ahead)
+        for source, records in self._between_edits(numbers, lost_ticks()):
+            if overlap.is_left:
+                checkpointed = {
+                    number: Position(source, int(of[source])) if source in of else None
+                    for number, of in positions.items()
+                }
+                arrival = Arrival(records, source)
+                ticks = arrival.without_redelivered(self._feeder.admitted(arrival), checkpointed)
+                arrival.spoil(overlap.rows_among(ticks))
+            self._feeder.feed(records, source)
+
+    def _between_edits(
+        self, numbers: Collection[int], lost: Iterable[tuple[str, Record]]
+    ) -> Iterator[tuple[str, list[Record]]]:
+        """Batches of these partitions' ticks. It applies each edit when their turn has come."""
+        edits = _Edits(self._database, self._recorder, numbers, self._clock)
+        batches, size, wanted = defaultdict[str, list[Record]](list), 0, frozenset(numbers)
+        for source, record in lost:
+            own = record.ticks.of_symbols(
+                lambda s: ids.partition_for(s, self._partitions) in wanted
+            )
+            if not len(own):
+                continue
+            while (due := edits.made_by(record.arrived_at)) or size >= TICKS_PER_STEP:
+                yield from batches.items()  # a parent shard's comes before its child's
+                batches, size = defaultdict(list), 0
+                self._relay.apply(due)
+            batches[source].append(record._replace(ticks=own))
+            size += len(own)
+        yield from batches.items()
+
+
+class _Edits:
+    """The outbox, oldest first."""
+
+    def __init__(
+        self, database: Database, recorder: Recorder, numbers: Collection[int], clock: Clock
+    ) -> None:
+        self._database = database
+        self._recorder = recorder
+        self._numbers = numbers
+        self._clock = clock
+        self._page = deque[tuple[int, outbox.Key]]()
+        self._complete_until = EARLIEST
+
+    def made_by(self, time: int) -> list[outbox.Key]:
+        """Some that have not been given yet. The caller applies them before it asks again."""
+        if not self._page and time > self._complete_until:
+            # Recording deletes those that have been applied. A cursor could pass a late commit.
+            while self._recorder.record(self._numbers, wait=True)[1]:
+                pass
+            now = self._clock()
+            with self._database.read() as tx:
+                self._page += outbox.oldest(tx, self._numbers, MESSAGES_PER_STEP)
+            self._complete_until = now if len(self._page) < MESSAGES_PER_STEP else EARLIEST
+        due = []
+        while self._page and self._page[0][0] <= time:
+            due.append(self._page.popleft()[1])
+        return due

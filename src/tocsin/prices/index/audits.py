@@ -1,0 +1,76 @@
+"""Looking at what the index holds, for the auditor."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tocsin.prices import ids
+from tocsin.prices.ids import AlertVersion
+from tocsin.prices.index import layout
+from tocsin.prices.index.partition import Index, Partition
+from tocsin.prices.records import Placement
+from tocsin.storage.cursors import Cursor
+
+_SLOTS_PER_LOOK = 300
+
+
+class Entries(NamedTuple):
+    """Some of one set."""
+
+    key: str
+    members: dict[AlertVersion, bytes]
+
+
+def claim(index: Index, for_ms: int) -> Partition | None:
+    """A partition that nobody is auditing, or has audited of late."""
+    for partition, is_taken in zip(
+        index.partitions, index.ask_each("EXISTS", "audit"), strict=True
+    ):
+        if not is_taken and partition.redis.call(
+            "SET", partition.key("audit"), 1, "NX", "PX", for_ms
+        ):
+            return partition
+    return None
+
+
+def hold(partition: Partition, for_ms: int) -> None:
+    partition.redis.call("SET", partition.key("audit"), 1, "PX", for_ms)
+
+
+def misplaced(
+    partition: Partition, placements: Sequence[Placement]
+) -> tuple[Cursor, list[AlertVersion]]:
+    """The stream's last entry, and those that were not where they should be at that moment."""
+    slots = {ids.slot_of(alert.symbol_id) for alert in placements}
+    generation, entry, *members = partition.run(
+        "audit", "mark zones rules", [layout.placement_lines(placements)], slots
+    )
+    return Cursor(int(generation), int(entry)), layout.read_members(b" ".join(members).decode())
+
+
+def entries(partition: Partition, slots: int, size: int) -> Iterator[list[Entries]]:
+    """Every member of these slots' sets, about `size` at a time."""
+    for first in range(0, slots, _SLOTS_PER_LOOK):
+        keys = partition.keys("", range(first, min(first + _SLOTS_PER_LOOK, slots)))
+        counts = partition.redis.call_all([("ZCARD", key) for key in keys])
+        page: list[Entries] = []
+        for key in (key for key, count in zip(keys, counts, strict=True) if count):
+            for some in _scan(partition, key, size):
+                page.append(some)
+                if sum(len(each.members) for each in page) >= size:
+                    yield page
+                    page = []
+        yield page
+
+
+def _scan(partition: Partition, key: str, size: int) -> Iterator[Entries]:
+    cursor = None
+    while cursor != 0:
+        cursor, found = partition.redis.call("ZSCAN", key, cursor or 0, "COUNT", size)
+        read = ((layout.read_members(member.decode()), member) for member, _ in found)
+        yield Entries(key, {alerts[0]: member for alerts, member in read if alerts})
+
+
+def count_present(partition: Partition, members: Sequence[tuple[str, bytes]]) -> int:
+    """Each is given with the key of its set."""
+    scores = partition.redis.call_all([("ZSCORE", *each) for each in members])
+    return sum(score is not None for score in scores)

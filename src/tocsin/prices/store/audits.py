@@ -1,0 +1,45 @@
+"""Alerts as the auditor reads them: as they should be in the index, each with its epoch."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from tocsin.prices import messages
+from tocsin.prices.ids import AlertVersion
+from tocsin.prices.records import Placement
+from tocsin.prices.store.alerts import PLACED, in_order_after, placement_from
+from tocsin.storage import given, owned
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, outbox
+
+Audited = tuple[Placement, int]
+
+_IS_GIVEN = given.among(*alerts.primary_key)
+_IDS = sa.select(given.table(alerts.primary_key).c.alert_id)
+# One statement, since an edit moves an alert from the one to the other.
+_ACCOUNTED_FOR = sa.union_all(
+    sa.select(alerts.c.alert_id, alerts.c.version).where(_IS_GIVEN, ALERT_IS_ACTIVE),
+    sa.select(outbox.c.subject_id, outbox.c.version).where(
+        outbox.c.subject_id.in_(_IDS), outbox.c.topic == messages.REMOVE
+    ),
+)
+
+
+def page(tx: Transaction, limit: int, after: Audited | None, partition: int) -> list[Audited]:
+    query = in_order_after(after[0] if after else None, partition).add_columns(alerts.c.epoch)
+    return [(placement_from(row), row.epoch) for row in tx.execute(query.limit(limit))]
+
+
+def with_ids(tx: Transaction, alert_ids: Collection[int]) -> list[Audited]:
+    rows = tx.execute(PLACED.add_columns(alerts.c.epoch).where(_IS_GIVEN), _keys(alert_ids))
+    return [(placement_from(row), row.epoch) for row in rows]
+
+
+def accounted_for(tx: Transaction, held: Collection[AlertVersion]) -> set[AlertVersion]:
+    """Those that are active, or whose removal is on its way."""
+    rows = tx.execute(_ACCOUNTED_FOR, _keys([each.alert_id for each in held]))
+    return {AlertVersion(*row) for row in rows}
+
+
+def _keys(alert_ids: Collection[int]) -> dict[str, object]:
+    return {"rows": [(owned.owner_of(alert_id), alert_id) for alert_id in alert_ids]}

@@ -1,0 +1,110 @@
+"""Counts what a process does, and adds that to totals in Redis, which any process can report.
+
+So the metrics add up over functions, workers and API processes, with one address to scrape.
+"""
+
+import threading
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from enum import StrEnum
+
+from tocsin.errors import Unavailable
+from tocsin.storage.redis import Argument, Redis
+from tocsin.times import SECOND, Clock
+
+VERSION = 1
+_TOTALS, _PUBLISHED, _HEARD = (
+    f"tocsin:metrics:{VERSION}:{{metrics}}:{name}" for name in ("totals", "published", "heard")
+)
+
+BUCKETS_SEC = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 3600)
+SUM = "sum"  # in place of a bucket's number
+_BOUNDS = [bound * SECOND for bound in BUCKETS_SEC]
+
+Totals = Counter[tuple[str, str]]  # by metric and label
+
+
+class Count(StrEnum):
+    TICKS = "ticks"
+    JOB_EVENTS = "job_events"
+    QUARANTINED_RECORDS = "quarantined_records"
+    FIRES = "fires"
+    SENT_DELIVERIES = "sent_deliveries"
+    FAILED_DELIVERIES = "failed_deliveries"
+    UNKNOWN_SEND_OUTCOMES = "unknown_send_outcomes"
+    REBUILDS = "rebuilds"
+    AUDIT_REPAIRS = "audit_repairs"
+
+
+class Latency(StrEnum):
+    TICK_TO_FIRE = "tick_to_fire"
+    FIRE_TO_SEND = "fire_to_send"
+
+
+FEEDS = {Count.TICKS: "ticks", Count.JOB_EVENTS: "jobs"}
+
+
+class Meter:
+    def __init__(self, redis: Redis, clock: Clock) -> None:
+        self._redis = redis
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._unsent: Totals = Counter()
+        self._heard: dict[str, int] = {}
+
+    def add(self, metric: Count, amount: int = 1) -> None:
+        self._add({(metric, ""): amount})
+
+    def add_outcomes(self, metric: Count, outcomes: Mapping[str, int]) -> None:
+        """What became of a feed's ticks or events. Only those that count are a sign of life."""
+        self._add({(metric, outcome): amount for outcome, amount in outcomes.items()})
+        if outcomes.get("accepted"):
+            self._heard |= {FEEDS[metric]: self._clock()}
+
+    def observe(self, metric: Latency, waits: Iterable[int]) -> None:
+        found: Totals = Counter()
+        for wait, times in Counter(waits).items():  # a burst's are all the same
+            found[metric, str(bisect_left(_BOUNDS, wait))] += times
+            found[metric, SUM] += times * min(max(wait, 0), int(_BOUNDS[-1]))
+        self._add(found)
+
+    def flush(self) -> bool:
+        """What an outage holds back is sent later. A lost reply may count it twice."""
+        with self._lock:
+            unsent, self._unsent = +self._unsent, Counter()
+        commands: list[tuple[Argument, ...]] = [
+            *(("HINCRBY", _TOTALS, " ".join(key), amount) for key, amount in unsent.items()),
+            # Every time, so that an emptied Redis learns again of a feed that has gone silent.
+            *(("ZADD", _HEARD, "GT", at, feed) for feed, at in self._heard.copy().items()),
+        ]
+        with suppress(Unavailable):
+            self._redis.call_all(commands)
+            unsent.clear()
+        self._add(unsent)
+        return False
+
+    def totals(self) -> Totals:
+        self.flush()
+        return _read(self._redis.call("HGETALL", _TOTALS))
+
+    def news(self) -> Totals:
+        """What has been added since anybody last asked this."""
+        self.flush()
+        reply = self._redis.run("meter_news", [_TOTALS, _PUBLISHED], [])
+        return _read(dict(zip(reply[::2], reply[1::2], strict=True)))
+
+    def last_heard(self) -> dict[str, int]:
+        """For each feed that has ever been heard from."""
+        times = self._redis.call_all([("ZSCORE", _HEARD, feed) for feed in FEEDS.values()])
+        return {feed: int(at) for feed, at in zip(FEEDS.values(), times, strict=True) if at}
+
+    def _add(self, amounts: Mapping[tuple[str, str], int]) -> None:
+        with self._lock:
+            self._unsent.update(amounts)
+
+
+def _read(stored: Mapping[bytes, bytes | int]) -> Totals:
+    names = (name.decode().partition(" ") for name in stored)
+    return Counter({(n[0], n[2]): int(v) for n, v in zip(names, stored.values(), strict=True)})
