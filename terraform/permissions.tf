@@ -13,6 +13,12 @@ locals {
     Resource = aws_kinesis_stream.this["ticks"].arn
   }
 
+  # For `tocsin doctor`, which operators run as a keeper.
+  find_job_stream = {
+    Action   = ["kinesis:ListShards"]
+    Resource = aws_kinesis_stream.this["jobs"].arn
+  }
+
   send_mail = [
     {
       Action = ["ses:SendEmail", "ses:SendRawEmail"]
@@ -51,7 +57,7 @@ locals {
 
   allowed = {
     recorder = [local.read_settings]
-    keeper   = [local.read_settings, local.replay_ticks]
+    keeper   = [local.read_settings, local.replay_ticks, local.find_job_stream]
     sender = concat(
       [local.read_settings],
       local.send_mail,
