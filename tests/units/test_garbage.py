@@ -172,6 +172,13 @@ def test_a_damaged_link_is_refused_or_means_what_it_did(token):
         assert LINKS.read(Purpose.MANAGE, token) == LINK
 
 
+def test_half_of_a_surrogate_pair_is_neither_a_token_nor_a_link(checker):
+    with pytest.raises(Unauthenticated):
+        checker.check("\ud800")
+    with pytest.raises(NotFound):
+        LINKS.read(Purpose.MANAGE, "\ud800")
+
+
 @thorough
 @given(st.lists(st.text('[]{}"\\é', max_size=5), min_size=60, max_size=68), st.booleans())
 def test_nesting_is_counted_right_whatever_the_strings_hold(strings, as_bytes):

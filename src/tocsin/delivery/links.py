@@ -51,7 +51,7 @@ class Links:
     def read(self, purpose: Purpose, token: str) -> Link:
         try:
             version, *fields = self._serializer.loads(token, salt=self._salt(purpose))
-        except BadData:
+        except (BadData, UnicodeError):
             version = None
         if version != VERSION:
             raise NotFound("invalid_link", "This link is not valid. Was all of it copied?")

@@ -67,7 +67,7 @@ class TokenChecker:
                 claims, prefix = self._own_claims(token), ""
         except jwt.ExpiredSignatureError:
             raise Unauthenticated("token_expired", "The token has expired.") from None
-        except (jwt.PyJWTError, RecursionError):
+        except (jwt.PyJWTError, RecursionError, UnicodeError):
             raise Unauthenticated("invalid_token", "The token is not valid here.") from None
         if not is_name(claims["sub"]):
             raise Unauthenticated("invalid_token", f"Its sub is not a user's id. {NOT_A_NAME}")
