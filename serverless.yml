@@ -154,7 +154,7 @@ resources:
         JwtConfiguration:
           Issuer: ${ssm:${self:custom.ssm}/oidc-issuer}
           Audience:
-            - ${ssm:${self:custom.ssm}/oidc-audience}
+            Fn::Split: [",", "${ssm:${self:custom.ssm}/oidc-audience}"]
 
     BasicPolicy:
       Type: AWS::IAM::ManagedPolicy

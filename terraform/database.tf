@@ -8,6 +8,17 @@ resource "aws_db_subnet_group" "this" {
   subnet_ids = aws_subnet.stores[*].id
 }
 
+# A worker whose host vanishes says nothing, and its locks would keep its peers waiting.
+resource "aws_db_parameter_group" "this" {
+  name   = local.prefix
+  family = "postgres15"
+
+  parameter {
+    name  = "idle_in_transaction_session_timeout"
+    value = "15000"
+  }
+}
+
 resource "aws_db_instance" "this" {
   identifier        = local.prefix
   engine            = "postgres"
@@ -25,6 +36,7 @@ resource "aws_db_instance" "this" {
   allocated_storage     = var.database.storage_gb
   max_allocated_storage = 4 * var.database.storage_gb
 
+  parameter_group_name   = aws_db_parameter_group.this.name
   db_subnet_group_name   = aws_db_subnet_group.this.name
   vpc_security_group_ids = [aws_security_group.this["database"].id]
   publicly_accessible    = false

@@ -21,12 +21,12 @@ variable "image" {
 }
 
 variable "oidc" {
-  description = "Whose tokens the gateway and the API accept. With Cognito, the audience is the app client's id."
+  description = "Whose tokens the gateway and the API accept. With Cognito, the audience is an app client's id, or several with commas between."
   type        = object({ issuer = string, audience = string })
 
   validation {
-    condition     = startswith(var.oidc.issuer, "https://") && var.oidc.audience != ""
-    error_message = "It needs an https:// issuer, and an audience."
+    condition     = startswith(var.oidc.issuer, "https://") && can(regex("^[^, ]+(,[^, ]+)*$", var.oidc.audience))
+    error_message = "It needs an https:// issuer, and audiences with only commas between them."
   }
 }
 

@@ -43,7 +43,7 @@ from tocsin.prices.relay import Relay
 from tocsin.prices.store import fires
 from tocsin.prices.symbols import Symbols
 from tocsin.prices.upkeep import Upkeep
-from tocsin.settings import MIN_SECRET_LENGTH, Settings
+from tocsin.settings import HOW_TO_MAKE_A_SECRET, Settings
 from tocsin.storage import idempotency
 from tocsin.storage.database import Database
 from tocsin.storage.folder import DataFolder
@@ -250,8 +250,7 @@ def secret_key(settings: Settings) -> str:
         return DataFolder(settings.data_dir).secret()
     raise Misconfigured(
         "bad_setting",
-        f"With TOCSIN_REDIS_URL set, it must be too: {MIN_SECRET_LENGTH} or more random "
-        "characters, the same for every process.",
+        f"With TOCSIN_REDIS_URL set, it must be too. {HOW_TO_MAKE_A_SECRET}",
         "TOCSIN_SECRET_KEY",
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests import servers
 from tests.api.problems import problem
+from tests.faults.outages import database_down
 from tests.harness import Harness, on
 
 
@@ -50,16 +51,9 @@ def test_a_redis_that_refuses_writes_is_an_outage(settings):
 @on("servers")
 def test_while_the_database_is_down_replies_say_to_come_back(app, postgresql):
     app.put_symbol()
-    name = app.settings.database_url.removeprefix(postgresql)
-    servers.administer(postgresql, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-    servers.administer(
-        postgresql,
-        f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'",
-    )
-    reply = app.request("GET", "/alerts")
-    assert problem(reply) == problem(app.client.get("/readyz")) == (503, "store_unavailable", None)
+    with database_down(postgresql, app.settings.database_url):
+        reply, ready = app.request("GET", "/alerts"), app.client.get("/readyz")
+    assert problem(reply) == problem(ready) == (503, "store_unavailable", None)
     assert reply.headers["Retry-After"] == "1"
-    assert name not in reply.text
-
-    servers.administer(postgresql, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    assert app.settings.database_url.removeprefix(postgresql) not in reply.text + ready.text
     assert app.alert("above", 250)["status"] == "armed"

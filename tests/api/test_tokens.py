@@ -89,7 +89,9 @@ class TestIssuer:
     @pytest.fixture
     def app(self, settings, port):
         issuer = f"http://{HOST}:{port}"
-        with Harness(replace(settings, oidc_issuer=issuer, oidc_audience="my-app")) as app:
+        with Harness(
+            replace(settings, oidc_issuer=issuer, oidc_audience="my-server, my-app")
+        ) as app:
             yield app
 
     @staticmethod

@@ -17,6 +17,7 @@ from tests.servers import wait_until
 
 CHECKOUT = Path(__file__).parents[2]
 TOCSIN = [sys.executable, "-m", "tocsin"]
+GUNICORN = [sys.executable, "-m", "gunicorn", "-c", "api/gunicorn.conf.py", "-b", "127.0.0.1:0"]
 
 
 def environment(settings):
@@ -46,7 +47,7 @@ class Process:
         return wait_until(found, repr(pattern))
 
     def api(self):
-        return Remote(self.expect(r"(?i)listening (?:on|at:) (http://\S+)")[1])
+        return Remote(self.expect(r"(?i)listening (?:on|at:) (http://[\w.:]+)")[1])
 
     def stop(self, how=signal.SIGTERM):
         self.popen.send_signal(how)
@@ -83,6 +84,10 @@ class Remote(Client):
                     return reply.status == 200
 
         wait_until(is_ready, "the index")
+
+    def open(self, path, form=None):
+        with urllib.request.urlopen(self.address + path, form) as reply:
+            return reply.read().decode()
 
     def call(self, method, path, body=None, *, user="ada", scopes=(), headers=()):
         request = urllib.request.Request(

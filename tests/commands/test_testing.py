@@ -11,11 +11,8 @@ from standardwebhooks import Webhook
 from werkzeug.test import Client
 
 from tests.commands.processes import CHECKOUT, run
-from tests.delivery.conftest import aws, moto_url
 from tocsin import TocsinError
 from tocsin.testing import Sandbox
-
-__all__ = ["aws", "moto_url"]
 
 
 def fire(client):

@@ -3,12 +3,11 @@
 import json
 import re
 import sys
-import urllib.request
 from dataclasses import replace
 
 from standardwebhooks import Webhook
 
-from tests.commands.processes import CHECKOUT, TOCSIN, environment, run, started
+from tests.commands.processes import CHECKOUT, GUNICORN, TOCSIN, environment, run, started
 from tests.harness import Harness, on
 from tests.mail import Mail
 from tests.servers import wait_until
@@ -16,13 +15,7 @@ from tocsin import times
 from tocsin.times import DAY
 
 SERVE = [*TOCSIN, "serve", "--port", "0"]
-GUNICORN = [sys.executable, "-m", "gunicorn", "-c", "api/gunicorn.conf.py", "-b", "127.0.0.1:0"]
 SUBJECT = "AAPL rose to 250.13, above your 250"
-
-
-def click(address, path):
-    with urllib.request.urlopen(address + path, b"") as reply:
-        return reply.read().decode()
 
 
 def settled(api, count):
@@ -51,7 +44,7 @@ def test_one_fire_reaches_every_kind_of_channel_once(settings, aws, receiver):
         api = server.api()
         api.await_index()
         api.channel("email", "ada@example.com")
-        click(api.address, wait_until(aws.mails, "the confirmation")[0].link("confirm"))
+        api.open(wait_until(aws.mails, "the confirmation")[0].link("confirm"), b"")
         phone = api.channel("sms", "+1 (202) 555-0123")
         code = re.search(r"\d{6}", wait_until(aws.texts, "the code")[0][1])[0]
         api.call("POST", f"/channels/{phone['channel_id']}/confirm", {"code": code})
@@ -102,7 +95,7 @@ def test_with_no_settings_mail_lands_in_a_maildir_and_its_links_work(settings):
         api.channel("email", "ada@example.com")
         (request,) = wait_until(mails, "the confirmation")
         assert api.address + request.link("confirm") in request.raw.decode()
-        assert "Address confirmed" in click(api.address, request.link("confirm"))
+        assert "Address confirmed" in api.open(request.link("confirm"), b"")
         api.fire()
         settled(api, 2)
     assert {mail.subject for mail in mails()} == {request.subject, SUBJECT}

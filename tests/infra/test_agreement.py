@@ -47,7 +47,7 @@ def test_the_code_takes_the_secret_and_trusts_whom_the_gateway_trusts(secret, st
     check_sending(settings)
     assert stack["AWS::ApiGatewayV2::Authorizer"]["Authorizer"]["JwtConfiguration"] == {
         "Issuer": settings.oidc_issuer,
-        "Audience": [settings.oidc_audience],
+        "Audience": {"Fn::Split": [",", settings.oidc_audience]},
     }
 
 

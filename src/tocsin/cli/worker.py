@@ -8,7 +8,7 @@ from tocsin import logs, roles
 from tocsin.errors import Misconfigured, Unavailable
 from tocsin.loops import PAUSE_AFTER_FAILURE_SEC
 from tocsin.settings import Settings
-from tocsin.wiring import open_services
+from tocsin.wiring import open_services, secret_key
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,7 @@ def worker(chosen: tuple[str, ...]) -> None:
             "A worker needs an index that it shares. Without one, `tocsin serve` runs every role.",
             "TOCSIN_REDIS_URL",
         )
+    secret_key(settings)
     if "consumer" in chosen and not (settings.tick_stream or settings.job_stream):
         detail = "A consumer needs it, or TOCSIN_JOB_STREAM."
         raise Misconfigured("bad_setting", detail, "TOCSIN_TICK_STREAM")

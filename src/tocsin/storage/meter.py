@@ -97,6 +97,7 @@ class Meter:
 
     def last_heard(self) -> dict[str, int]:
         """For each feed that has ever been heard from."""
+        self.flush()
         times = self._redis.call_all([("ZSCORE", _HEARD, feed) for feed in FEEDS.values()])
         return {feed: int(at) for feed, at in zip(FEEDS.values(), times, strict=True) if at}
 

@@ -98,7 +98,8 @@ class TokenChecker:
         )
         # Cognito's access tokens have no `aud`.
         audience = claims.get("aud", claims.get("client_id"))
-        if self._settings.oidc_audience not in (audience if type(audience) is list else [audience]):
+        ours = str(self._settings.oidc_audience).replace(",", " ").split()
+        if not any(each in ours for each in (audience if type(audience) is list else [audience])):
             raise jwt.InvalidAudienceError
         return claims
 

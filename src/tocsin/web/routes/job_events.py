@@ -1,9 +1,11 @@
 """/job-events."""
 
+from collections import Counter
 from typing import Any
 
 from tocsin.errors import Invalid
 from tocsin.jobs.events import JobEventSchema, read_event
+from tocsin.storage.meter import Count
 from tocsin.web.blueprint import ReportSchema, api_blueprint, array_body, json_array
 from tocsin.web.context import needs, services
 from tocsin.web.tokens import Scope
@@ -31,6 +33,9 @@ def post_job_events() -> dict[str, Any]:
             rejected.append({"index": index, "reason": error.code, "detail": str(error)})
 
     counted = dict(zip(events, services().jobs.matcher.take([*events.values()]), strict=True))
+    outcomes = Counter("accepted" if each else "stale" for each in counted.values())
+    outcomes.update(str(each["reason"]) for each in rejected)
+    services().meter.add_outcomes(Count.JOB_EVENTS, outcomes)
     return {
         "accepted": sum(counted.values()),
         "dropped": [{"index": index, "reason": "stale"} for index in events if not counted[index]],

@@ -1,0 +1,26 @@
+"""An older copy of Redis, such as a failover leaves."""
+
+from contextlib import closing
+
+import redis
+
+
+class Copy:
+    def __init__(self, url):
+        self._url = url
+        with self._client() as client:
+            self._dumps = {
+                key: dump for key in client.scan_iter(count=1000) if (dump := client.dump(key))
+            }
+
+    def promote(self):
+        with self._client() as client, client.pipeline() as pipeline:
+            pipeline.flushall()
+            for key, dump in self._dumps.items():
+                pipeline.restore(key, 0, dump)
+                if key.endswith(b":mark"):  # the replica is another process
+                    pipeline.hset(key, "server", "the old primary")
+            pipeline.execute()
+
+    def _client(self):
+        return closing(redis.from_url(self._url))

@@ -1,0 +1,164 @@
+"""Price alerts under faults, against the tick-by-tick model.
+
+The model takes each tick and edit when it is sent. So that it is the only right result, the two are
+never sent where the rules leave their order open.
+"""
+
+from collections import defaultdict
+from uuid import uuid4
+
+from tests.engine.scenario import GRIDS, Feed
+from tests.faults.world import World
+from tests.model import Model, price_of
+from tests.servers import HOST
+from tocsin import pack_ticks
+from tocsin.prices import messages
+
+POSTED = "BTC/USD"  # the others come by the stream
+
+
+class Prices(World):
+    def set_up(self):
+        self.model, self.owners = Model(), {}
+        self.feeds = {symbol: Feed(self.rng, symbol) for symbol in GRIDS}
+        self.feeds[POSTED].numbered, self.feeds[POSTED].disorder = 1, 0  # since it retries
+        self.unanswered, self.may_be_unplaced = None, False
+        for symbol in GRIDS:
+            self.app.put_symbol(symbol, allow_non_positive=symbol == "oil")
+            self.model.symbol(symbol).allow_non_positive = symbol == "oil"
+        for user in self.users:
+            self.app.channel("webhook", f"http://{HOST}:1/", user=user)
+        for _ in range(14):
+            self.create()
+
+    def actions(self):
+        return {
+            self.put_ticks: 12,
+            self.post_ticks: 4,
+            self.create: 5,
+            self.edit: 5,
+            self.reindex: 0.5,
+            self.audit: 1.5,
+        }
+
+    def taker(self):
+        return self.app.services.streams.ticks
+
+    @property
+    def may_edit(self):
+        """An alert also sees ticks that were waiting on the stream, unless they are replayed."""
+        return not self.unanswered and (self.kinesis.is_done or self.gremlin.has_lost_redis)
+
+    @property
+    def may_tick(self):
+        """An alert that the API couldn't place misses ticks meanwhile, unless they are replayed."""
+        if self.may_be_unplaced:
+            placing = f"SELECT 1 FROM outbox WHERE topic = '{messages.PLACE}'"
+            self.may_be_unplaced = bool(self.rows(placing))
+        return not self.may_be_unplaced or self.gremlin.has_lost_redis
+
+    def some_ticks(self, symbol):
+        ticks = [self.feeds[symbol].tick(self.app.now) for _ in range(self.rng.choice([1, 4, 15]))]
+        for t in ticks:
+            self.model.tick(
+                symbol, t["price"], t["ts"], t.get("seq"), t.get("currency"), self.app.now
+            )
+        return ticks
+
+    def put_ticks(self):
+        if self.may_tick:
+            self.happened["ticks in a gap"] += self.gremlin.has_lost_redis
+            for symbol in self.rng.choices([each for each in GRIDS if each != POSTED], k=3):
+                self.kinesis.put(
+                    symbol, self.rng.choice([pack_ticks, list])(self.some_ticks(symbol))
+                )
+
+    def post_ticks(self):
+        if self.unanswered is None and self.may_tick:
+            self.unanswered = self.some_ticks(POSTED)
+        self.settle()
+
+    def settle(self):
+        if self.unanswered and self.try_request(
+            "POST", "/ticks", self.unanswered, scopes=["ingest"]
+        ):
+            self.unanswered = None
+
+    def some_target(self, symbol):
+        return self.feeds[symbol].price(self.rng.choice([-3, -2, -1, 1, 2, 3]))
+
+    def create(self):
+        if not self.may_edit:
+            return
+        rng, symbol, user = self.rng, self.rng.choice(list(GRIDS)), self.rng.choice(self.users)
+        fields = {
+            "symbol": symbol,
+            "condition": rng.choice(["above", "below"]),
+            "target_price": self.some_target(symbol),
+            "type": rng.choice(["one_shot", "recurring", "recurring", "recurring"]),
+            "cooldown_sec": rng.choice([None, 0, 0, 7]),
+            "retrace_pct": rng.choice([None, None, "0.2", "5"]),
+            "fire_if_met": rng.random() < 0.2,
+        }
+        made = self._change("POST", "/alerts", fields, user, {"Idempotency-Key": uuid4().hex})
+        self.model.create(made["alert_id"], **fields)
+        self.owners[made["alert_id"]] = user
+
+    def edit(self):
+        living = [i for i, alert in self.model.alerts.items() if alert.state != "deleted"]
+        if not (living and self.may_edit):
+            return
+        alert_id = self.rng.choice(living)
+        alert, path = self.model.alerts[alert_id], f"/alerts/{alert_id}"
+        target = self.some_target(alert.symbol)
+        if alert.state == "paused":
+            fields = {"status": "armed"}
+        elif price_of(target) != alert.target:
+            fields = self.rng.choice([{"target_price": target}] * 2 + [{"status": "paused"}])
+        else:
+            fields = None
+
+        before = len(self.recorded()[alert_id])
+        self._change("PATCH" if fields else "DELETE", path, fields, self.owners[alert_id])
+        # What the old rule had not recorded by now, it never will.
+        self.happened["fire voided"] += len(alert.fires) > before
+        del alert.fires[before:]
+        self.model.edit(alert_id, **fields) if fields else self.model.delete(alert_id)
+
+    def _change(self, method, path, body, user, headers=()):
+        self.happened["edit in a gap"] += self.gremlin.has_lost_redis
+        reply, was_troubled = self.insist(method, path, body, user=user, headers=headers)
+        found = reply.json if reply.data else {}
+        self.may_be_unplaced |= was_troubled or "not_yet_live" in found.get("warnings", ())
+        return found
+
+    def reindex(self):
+        with self.at_risk(reach=25):
+            self.app.services.rebuilder.rebuild(self.rng.randrange(self.app.settings.partitions))
+        self.gremlin.has_lost_redis = False
+
+    def audit(self):
+        for _ in range(4):
+            with self.at_risk(reach=20):
+                self.app.services.auditor.step()
+
+    def recorded(self):
+        found = defaultdict(list)
+        for row in self.rows("SELECT * FROM fires ORDER BY epoch"):
+            found[row.alert_id].append((price_of(row.crossed_price), row.fired_at))
+        return {alert_id: found[int(alert_id)] for alert_id in self.model.alerts}
+
+    def check_safety(self):
+        """Nothing is recorded that the model doesn't have, and nothing out of turn."""
+        for alert_id, fires in self.recorded().items():
+            assert fires == self.model.alerts[alert_id].fires[: len(fires)], alert_id
+
+    def check_all_is_done(self):
+        assert self.recorded() == {i: alert.fires for i, alert in self.model.alerts.items()}
+        listed = [each for user in self.users for each in self.app.items("/alerts", user=user)]
+        assert {each["alert_id"]: each["status"] for each in listed} == {
+            i: alert.status for i, alert in self.model.alerts.items() if alert.state != "deleted"
+        }
+        told = [copies[0].events[0].data["fire_id"] for copies in self.provider.taken.values()]
+        assert sorted(told) == sorted(row.fire_id for row in self.rows("SELECT * FROM fires"))
+        self.happened["fired"] += len(told)

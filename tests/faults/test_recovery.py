@@ -1,0 +1,191 @@
+"""When Redis loses data, ticks that it had acknowledged are read again from the stream."""
+
+from unittest import mock
+
+import pytest
+from click.testing import CliRunner
+
+from tests.commands.processes import environment
+from tests.faults.copies import Copy
+from tests.faults.outages import database_down
+from tests.harness import at, on
+from tests.interference import just_before, killed_at
+from tocsin.cli.main import main
+from tocsin.errors import Unavailable
+from tocsin.prices import gap
+from tocsin.prices.feeder import Feeder
+from tocsin.prices.index.build import Build
+from tocsin.prices.upkeep import CHECKPOINT_EVERY
+from tocsin.streams import rewind
+from tocsin.times import SECOND
+
+
+@pytest.fixture
+def app(streamed):
+    return streamed
+
+
+def checkpoint(app):
+    app.now += CHECKPOINT_EVERY
+    app.run()
+    app.run()
+
+
+def test_a_spike_that_came_and_went_in_the_gap_fires(app):
+    app.stream(249)
+    app.alert("above", 250)
+    checkpoint(app)
+    app.stream({"price": 251, "seq": 1}, {"price": 249, "seq": 2})
+    assert app.kinesis.is_done
+    app.lose_index()
+    app.recover()
+    assert app.fired_prices() == ["251"]
+
+
+@pytest.mark.parametrize("is_checkpointed", [True, False])
+def test_what_was_recorded_after_the_checkpoint_does_not_fire_again(app, is_checkpointed):
+    """All at one instant and with no `seq`, so that only their count tells which were seen."""
+
+    def instant(*prices):
+        return [{"price": price, "ts": at(9)} for price in prices]
+
+    app.recurring("above", 250, cooldown_sec=0)
+    app.stream(*instant(249, 251, 249))
+    if is_checkpointed:
+        checkpoint(app)
+    app.stream(*instant(252, 0, 249))
+    app.record()
+    app.stream(*instant(253, 249))
+    for _ in range(2):
+        app.lose_index()
+        app.recover()
+        assert sorted(app.fired_prices()) == ["251", "252", "253"]
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_an_alert_sees_the_replayed_ticks_that_came_after_it_and_no_others(app, is_recorded):
+    app.stream(249, 252, 249)
+    app.alert("above", 250)
+    if is_recorded:
+        app.record()
+    app.stream(253, 249)
+    app.lose_index()
+    app.recover()
+    assert app.fired_prices() == ["253"]
+
+
+def test_an_alert_made_in_the_gap_takes_its_place_among_the_ticks(app, monkeypatch):
+    monkeypatch.setattr(gap, "MESSAGES_PER_STEP", 2)
+    app.stream(249)
+    app.lose_index()
+    for price in range(251, 256):
+        app.put(price, 249)
+        assert app.alert("above", 250, note=str(price))["warnings"] == ["not_yet_live"]
+    app.recover()
+    assert [(fire["note"], fire["crossed_price"]) for fire in app.fires()] == [
+        (str(price), str(price + 1)) for price in range(251, 255)
+    ]
+
+
+@on("servers")
+def test_a_failover_to_a_replica_that_is_behind_loses_nothing(app):
+    """It is ahead of SQL, and so looks sound."""
+    app.stream(249)
+    app.recurring("above", 250, cooldown_sec=0)
+    checkpoint(app)
+    app.stream(251, 249)
+    replica = Copy(app.settings.redis_url)
+    app.stream(252, 249)
+    replica.promote()
+    app.stream(253, 249)
+    assert not app.kinesis.is_done
+    app.recover()
+    assert app.fired_prices() == ["251", "252", "253"]
+
+
+def test_a_live_batch_is_refused_until_the_replay_is_past_it(app):
+    app.stream({"price": 249, "seq": 1})
+    app.alert("above", 250)
+    app.stream({"price": 251, "seq": 2})
+    app.lose_index()
+
+    def overtake():
+        app.stream({"price": 249, "seq": 3})
+        assert not app.kinesis.is_done
+
+    with just_before(gap.Gap, "close", overtake):
+        app.recover()
+    assert app.fired_prices() == ["251"]
+
+
+@pytest.mark.parametrize(("owner", "name"), [(Feeder, "feed"), (Build, "admit"), (Build, "open")])
+def test_a_replay_that_dies_is_done_again(app, owner, name):
+    app.recurring("above", 250, cooldown_sec=0)
+    app.stream(*({"price": price, "ts": at(1)} for price in (249, 251, 249)))
+    app.lose_index()
+    with killed_at(owner, name):
+        app.services.rebuilder.step()
+    app.end_leases()
+    app.recover()
+    assert app.fired_prices() == ["251"]
+
+
+@on("embedded")
+def test_a_parent_shard_is_replayed_before_its_children_whatever_their_stamps(app):
+    app.recurring("above", 250, cooldown_sec=0)
+    app.record()
+    app.stream(249, 251)
+    app.kinesis.split()
+    app.now -= 10 * SECOND
+    app.stream(249, 252)
+    app.lose_index()
+    app.recover()
+    assert app.fired_prices() == ["251", "252"]
+
+
+@on("embedded")
+def test_a_replay_starts_after_what_is_recorded_and_a_sound_index_needs_none(app):
+    app.stream(1)
+    app.stream(2)
+    checkpoint(app)
+    app.stream(3)
+    with mock.patch.object(rewind, "read_record", wraps=rewind.read_record) as read:
+        app.services.rebuilder.rebuild_all(range(app.settings.partitions))
+        assert read.call_count == 0
+        app.lose_index()
+        app.recover()
+        assert read.call_count == 1
+
+
+@on("servers")
+def test_while_the_stream_cannot_be_read_the_index_stays_shut_unless_told(app, monkeypatch):
+    monkeypatch.setattr(rewind, "_PAUSE_SEC", 0)
+    app.kinesis.refusal = lambda: "InternalFailure"
+    app.lose_index()
+    with pytest.raises(Unavailable, match="Kinesis"):
+        app.services.rebuilder.step()
+    assert len(app.services.rebuilder.broken()) == app.settings.partitions
+
+    result = CliRunner().invoke(main, ["reindex", "--no-replay"], env=environment(app.settings))
+    assert (result.exit_code, app.services.rebuilder.broken()) == (0, [])
+
+
+@on("servers")
+@pytest.mark.parametrize("obstacle", [b"Hello", b'{"symbol": "NEW", "price": 1}'])
+def test_with_the_database_down_a_shard_goes_on_to_its_first_new_symbol_or_bad_record(
+    app, postgresql, obstacle
+):
+    app.stream(249)
+    app.recurring("above", 250, cooldown_sec=0)
+    (shard,) = app.kinesis.shards.values()
+    with database_down(postgresql, app.settings.database_url):
+        for price in (251, 249, 252, 249):
+            app.put(price)
+        app.kinesis.put("AAPL", obstacle)
+        app.put(253)
+        app.consume()
+        assert shard.acknowledged == 5
+    app.record()
+    assert app.fired_prices() == ["251", "252"]
+    app.recover()
+    assert app.fired_prices() == ["251", "252", "253"]

@@ -1,0 +1,210 @@
+"""A seeded run in which anything may break at any step: what prices and jobs share.
+
+Safety is checked after every step. Then the faults stop, and all that is owed must arrive.
+"""
+
+import random
+from abc import ABC, abstractmethod
+from collections import Counter
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from ipaddress import ip_network
+from unittest import mock
+
+import sqlalchemy as sa
+
+from tests.faults.gremlin import Gremlin
+from tests.faults.kinesis import NAME, Kinesis
+from tests.faults.provider import Provider
+from tests.faults.restarts import quick_restarts
+from tests.harness import START, Harness
+from tests.interference import Killed
+from tests.servers import HOST
+from tocsin import aws, roles
+from tocsin.errors import Unavailable
+from tocsin.storage.meter import Count, Meter
+from tocsin.streams import rewind
+from tocsin.times import DAY, SECOND
+
+
+class _App(Harness):
+    def build_indexes(self):
+        """A restart mends nothing by itself."""
+
+
+class World(ABC):
+    users = ("ada", "bob", "cy")
+
+    def __init__(self, settings, seed):
+        self.rng = rng = random.Random(seed)
+        settings = replace(settings, tick_stream=NAME, webhook_allow=(ip_network(HOST),))
+        self.app = _App(settings, START + 3000 * DAY, budget=rng.choice([2, 10, 2000]))
+        self.provider = Provider(random.Random(seed))
+        self.app._wrap = lambda _kind, _transport: self.provider
+        self.kinesis = Kinesis(lambda: self.app.now, shards=rng.choice([1, 2]))
+        self.kinesis.per_read = rng.choice([1, 1000])
+        self.gremlin = Gremlin(rng, settings.redis_url)
+        self.chance = rng.choice([0.1, 0.3, 0.5])
+        self.happened = Counter()
+
+    @abstractmethod
+    def set_up(self): ...
+
+    @abstractmethod
+    def actions(self):
+        """Each with its weight."""
+
+    @abstractmethod
+    def taker(self): ...
+
+    @abstractmethod
+    def check_safety(self): ...
+
+    @abstractmethod
+    def check_all_is_done(self): ...
+
+    def run(self, steps):
+        """Returns what happened."""
+        with self._patched(), self.app:
+            Harness.build_indexes(self.app)
+            self.set_up()
+            weights = self.actions() | {
+                self.invoke_lambda: 12,
+                self.step_a_role: 14,
+                self.rebuild: 8,
+                self.send: 5,
+                self.expire: 4,
+                self.gremlin.copy: 3,
+                self.gremlin.flush: 0.7,
+                self.gremlin.rollback: 1,
+                self.split: 0.3,
+            }
+            for action in self.rng.choices(list(weights), list(weights.values()), k=steps):
+                self.app.now += self.rng.choice([1000, 1000, SECOND, 6 * SECOND])
+                action()
+                self.check_safety()
+            self._heal()
+            self.check_safety()
+            self.check_all_is_done()
+            self._check_deliveries()
+        return self.happened + self.gremlin.happened + self.provider.happened
+
+    @contextmanager
+    def at_risk(self, reach=8):
+        with self.gremlin.lurking(self.chance, reach), suppress(Killed, Unavailable):
+            yield
+        if self.gremlin.is_dead:
+            with suppress(Killed):
+                self.app.__exit__()
+            self.gremlin.is_dead = False
+            self.app.__enter__()
+
+    def try_request(self, method, path, body=None, **options):
+        """The reply, or None if the caller can't know what became of it."""
+        with self.at_risk():
+            reply = self.app.request(method, path, body, **options)
+            assert reply.status_code < 300 or reply.status_code in (404, 503), reply.json
+            if reply.status_code != 503:
+                return reply
+        return None
+
+    def insist(self, *request, **options):
+        """Returns the reply, and whether anything went wrong on the way."""
+        first = reply = self.try_request(*request, **options)
+        while reply is None:
+            reply = self.try_request(*request, **options)
+        return reply, first is None or self.gremlin.has_struck
+
+    def rows(self, query):
+        with self.app.services.database.read() as tx:
+            return tx.execute(sa.text(query)).all()
+
+    def invoke_lambda(self):
+        shards = [shard for shard in self.kinesis.shards.values() if shard.is_deliverable]
+        shard = self.rng.choice([s for s in shards if not s.is_done] or shards)
+        most, again = self.rng.choice([1, 3, None, None]), self.rng.choice([0, 0, 0, 2])
+        self.happened["batch repeated"] += bool(again and shard.acknowledged)
+        self.happened["batch recut"] += len(shard.records) - shard.acknowledged > (most or 10**9)
+        with self.at_risk(reach=6):
+            self.kinesis.deliver(self.app.services, self.taker(), shard, most, again)
+
+    def step_a_role(self):
+        others = [r for r in roles.before_sending(self.app.services) if r.name != "rebuilder"]
+        role = self.rng.choice(others + [r for r in others if r.name == "recorder"] * 4)
+        with self.at_risk(reach=5):
+            role.step()
+
+    def rebuild(self):
+        refusals = [None] * 4 + ["ProvisionedThroughputExceededException", "InternalFailure"]
+        self.kinesis.refusal = lambda: self.rng.choice(refusals)
+        with self.at_risk(reach=70):
+            self.app.services.rebuilder.step()
+        with self.at_risk():
+            self.app.services.jobs.keeper.mend()
+        self.gremlin.has_lost_redis = False
+
+    def send(self):
+        post = self.app.post
+        with self.at_risk(reach=2):
+            post.dispatcher.step()
+        with self.at_risk(), self.app_working():
+            self.app.work()
+
+    @contextmanager
+    def app_working(self):
+        """RQ takes whatever a task raises, so a death in one is raised again here."""
+        yield
+        if self.gremlin.is_dead:
+            raise Killed
+
+    def expire(self):
+        """What Redis's own clock would do."""
+        redis = self.app.services.redis
+        for key in redis.call("KEYS", "tocsin:*"):
+            if key.endswith((b":lease", b":turn", b":audit")):
+                redis.call("DEL", key)
+        self.app.end_claims()
+
+    def split(self):
+        if len(self.kinesis.shards) < 4:
+            self.kinesis.split()
+            self.happened["shard split"] += 1
+
+    @abstractmethod
+    def settle(self):
+        """Whatever a client has yet to hear the end of."""
+
+    def _heal(self):
+        self.chance, self.provider.is_healthy = 0, True
+        self.expire()
+        self.rebuild()
+        self.settle()
+        self.kinesis.deliver_all(self.app.services, self.taker())
+        assert self.kinesis.is_done
+        for _ in range(4):
+            self.app.now += DAY
+            self.app.run()
+        assert self.rows("SELECT * FROM outbox") == []
+
+    def _check_deliveries(self):
+        for user in self.users:
+            for delivery in self.app.items("/deliveries", user=user):
+                copies = self.provider.taken.get(delivery["delivery_id"], [])
+                assert delivery["status"] in ("sent", "skipped"), delivery
+                assert copies or delivery["status"] == "skipped", delivery
+                assert len(copies) <= 1 + delivery["unknown_outcomes"], delivery
+                assert all(each.events == copies[0].events for each in copies)
+                self.happened["message repeated"] += len(copies) > 1
+        assert not self.happened["repaired"], "An audit found an index that differs from SQL"
+
+    def _patched(self):
+        def add(meter, metric, amount=1):
+            self.happened["repaired"] += amount if metric == Count.AUDIT_REPAIRS else 0
+
+        stack = ExitStack()
+        stack.enter_context(self.gremlin.installed())
+        stack.enter_context(quick_restarts())
+        stack.enter_context(mock.patch.object(aws, "client", return_value=self.kinesis))
+        stack.enter_context(mock.patch.object(rewind, "_PAUSE_SEC", 0))
+        stack.enter_context(mock.patch.object(Meter, "add", add))
+        return stack

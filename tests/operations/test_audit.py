@@ -1,0 +1,62 @@
+"""The auditor finds and mends what differs, and takes nothing in flight for a difference."""
+
+import pytest
+
+from tests.harness import at
+from tests.interference import just_before
+from tests.operations.reading import metrics
+from tocsin.prices import auditor, ids
+from tocsin.prices.index import audits
+from tocsin.testing.stepper import exhaust
+
+
+@pytest.fixture
+def on_aapl(app, monkeypatch):
+    """Runs a command on a key of a partition that has an alert in each phase."""
+    monkeypatch.setattr(auditor, "ALERTS_PER_STEP", 2)
+    app.send(249)
+    app.recurring("above", 250, cooldown_sec=60, retrace_pct=1)
+    app.send(251)
+    app.alert("above", 260)
+    app.alert("above", 240)
+    app.recurring("below", 200)
+    app.record()
+    partition = app.services.index[ids.partition_for("AAPL", app.settings.partitions)]
+    return lambda command, key, *args: partition.redis.call(command, partition.key(key), *args)
+
+
+def audit(app):
+    exhaust(app.services.auditor.step)
+    return metrics(app)["audit_repairs_total"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "differences"),
+    [
+        (["EXISTS", "mark"], 0),
+        (["DEL", "rising:0"], 1),
+        (["DEL", "cooling:0"], 1),
+        (["DEL", "falling:0"], 3),
+        (["DEL", "rules"], 2),
+        (["DEL", "zones"], 4),
+        (["ZINCRBY", "rising:0", 100, "1a2.1"], 1),
+        (["ZADD", "rising:0", 255, "1a2.7", 255, "9a1.1"], 2),
+    ],
+    ids=str,
+)
+def test_damage_is_counted_and_mended(app, on_aapl, damage, differences):
+    on_aapl(*damage)
+    assert (audit(app), app.members()) == (differences, 5)
+    app.send({"price": 260, "ts": at(10)})
+    assert app.fired_prices() == ["251", "260"]
+    assert not app.services.auditor.step()
+
+
+@pytest.mark.parametrize("look", ["misplaced", "count_present"])
+def test_fires_and_edits_in_the_middle_of_an_audit_are_no_difference(app, on_aapl, look):
+    def change():
+        app.feed(261, 199, 230)
+        app.edit(app.items("/alerts")[0], target_price=300)
+
+    with just_before(audits, look, change):
+        assert audit(app) == 0

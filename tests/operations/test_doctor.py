@@ -1,0 +1,86 @@
+"""`tocsin doctor` and `/readyz` name what is wrong."""
+
+from dataclasses import replace
+
+import pytest
+import sqlalchemy as sa
+from click.testing import CliRunner
+
+from tests import servers
+from tests.api.problems import problem
+from tests.commands.processes import environment
+from tests.harness import Harness, on
+from tocsin import times
+from tocsin.cli.main import main
+from tocsin.streams.store import replay_points
+
+
+def faults(settings, **more):
+    result = CliRunner().invoke(main, ["doctor"], env=environment(settings) | more)
+    lines = [line for line in result.stdout.splitlines() if not line.startswith("ok")]
+    assert result.exit_code == bool(lines), result.output
+    return "\n".join(lines)
+
+
+def test_a_sound_tocsin_has_none_even_while_it_runs(app):
+    assert faults(app.settings) == ""
+
+
+@on("embedded")
+def test_a_first_run_has_none_and_makes_nothing(settings):
+    assert (faults(settings), settings.data_dir.exists()) == ("", False)
+
+
+@on("servers")
+def test_an_eviction_policy(settings):
+    with servers.redis_server() as url, Harness(replace(settings, redis_url=url)) as app:
+        app.services.redis.call("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+        reply = app.client.get("/readyz")
+        assert problem(reply) == (503, "eviction_policy", None)
+        assert "volatile-lru" in reply.json["detail"]
+        assert "FAIL  Redis: Redis has maxmemory-policy volatile-lru" in faults(app.settings)
+        assert "FAIL  queue's Redis" in faults(settings, TOCSIN_QUEUE_URL=url)
+
+
+@on("embedded", "servers")
+@pytest.mark.parametrize(
+    ("statement", "code", "told"),
+    [
+        ("UPDATE alembic_version SET version_num = '0003'", "schema_too_old", "schema 0003. Run"),
+        ("UPDATE store SET needs = '9999'", "schema_too_new", "from a newer Tocsin"),
+    ],
+)
+def test_a_schema_version(app, statement, code, told):
+    with app.services.database.write() as tx:
+        tx.execute(sa.text(statement))
+    assert problem(app.client.get("/readyz")) == (503, code, None)
+    assert told in faults(app.settings)
+
+
+@on("servers")
+@pytest.mark.parametrize(
+    ("name", "value", "told"),
+    [
+        ("PARTITIONS", "many", "settings: TOCSIN_PARTITIONS"),
+        ("PARTITIONS", "8", "made with 4 partitions"),
+        ("SECRET_KEY", "", "secret: TOCSIN_SECRET_KEY"),
+        ("REDIS_URL", "redis://127.0.0.1:1", "Redis: Redis is unavailable"),
+        ("DATABASE_URL", "postgresql://127.0.0.1:1/x", "database: The database is unavailable"),
+        ("TICK_STREAM", "ticks", "stream ticks: Kinesis is unavailable"),
+    ],
+)
+def test_a_setting(app, name, value, told):
+    assert told in faults(app.settings, **{f"TOCSIN_{name}": value})
+
+
+@on("servers")
+def test_work_that_nobody_does_and_a_stream_that_could_not_be_replayed(app):
+    app.now = times.now() - times.HOUR
+    app.email()
+    app.fire()
+    with app.services.database.write() as tx:
+        replay_points.save(tx, {"ticks/shardId-0": "1"}, app.now)
+    app.lose_index()
+    found = faults(app.settings)
+    for told in ("Is the dispatcher and sender running?", "from the stream ticks", "not built yet"):
+        assert told in found
