@@ -1,0 +1,57 @@
+import json
+import random
+import shutil
+import signal
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from benchmarks import report
+from benchmarks.chaos import recovery
+from benchmarks.chaos.run import run
+from tests.servers import NotInstalled
+
+
+@click.command()
+@click.option("--quick", is_flag=True, help="About ten faults, in two minutes.")
+@click.option("--seed", type=int, help="Fixes the faults and the prices, but not their timing.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--keep-logs", is_flag=True, help="Even if the run passes.")
+@click.option(
+    "--no-replay", is_flag=True, help="Keep the stream from the rebuilder, to see the run fail."
+)
+def main(quick: bool, seed: int | None, as_json: bool, keep_logs: bool, no_replay: bool) -> None:
+    """Break a running Tocsin, and exit with 1 if a bar is missed. Run nothing else meanwhile."""
+    # As Ctrl-C does, so that every process is ended on the way out.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    seed = random.randrange(10**6) if seed is None else seed
+    logs, has_passed = Path(tempfile.mkdtemp(prefix="tocsin-chaos-")), False
+    try:
+        recoveries, figures = run(seed, logs, quick=quick, replay=not no_replay)
+        has_passed = not any(figure.missed for figure in figures)
+    except NotInstalled as missing:
+        raise click.ClickException(str(missing)) from None
+    finally:
+        if any(logs.iterdir()) and (keep_logs or not has_passed):
+            report.progress(f"The logs of seed {seed} are in {logs}")
+        else:
+            shutil.rmtree(logs)
+
+    if as_json:
+        found = {
+            "recoveries": [each._asdict() for each in recoveries],
+            "figures": {each.name: asdict(each) | {"missed": each.missed} for each in figures},
+        }
+        print(json.dumps({"machine": report.machine(), "quick": quick, "seed": seed} | found))
+    else:
+        title = f"\nchaos, seed {seed} ({report.machine()})"
+        print(title, *recovery.table(recoveries), "", *figures, sep="\n")
+    if not has_passed:
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    main()

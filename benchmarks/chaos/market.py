@@ -1,0 +1,72 @@
+"""The symbols, their alerts and their prices."""
+
+import random
+from collections.abc import Iterator
+from enum import StrEnum
+from itertools import count
+from typing import Any, NamedTuple
+
+from benchmarks.chaos.rig import PARTITIONS
+from tocsin.prices.ids import partition_for
+
+BEATS_PER_SEC = 8
+REST = "100"
+
+Rule = dict[str, Any]
+
+
+class Feed(StrEnum):
+    NUMBERED = "numbered"  # on the stream, with `seq`
+    PLAIN = "plain"  # on the stream, without
+    POSTED = "posted"  # to the API, with `seq`
+
+
+class Symbol(NamedTuple):
+    name: str
+    feed: Feed
+
+
+def _on_each_partition(kind: str, feeds: list[Feed]) -> list[Symbol]:
+    def name_on(partition: int, stem: str) -> str:
+        names = (f"{stem}-{number}" for number in count())
+        return next(name for name in names if partition_for(name, PARTITIONS) == partition)
+
+    return [
+        Symbol(name_on(partition, f"{kind}-{feed}-{place}"), feed)
+        for place, feed in enumerate(feeds)
+        for partition in range(PARTITIONS)
+    ]
+
+
+# A canary crosses on every other beat, so a partition that stops is seen at once.
+CANARIES = _on_each_partition("canary", [Feed.NUMBERED, Feed.POSTED])
+WALKERS = _on_each_partition("walker", [*Feed, Feed.PLAIN, Feed.NUMBERED])
+# These rest, except to cross the alerts that are made during the faults.
+LADDERS = _on_each_partition("ladder", [*Feed])
+
+
+def recurring(condition: str, target: int, **rearming: object) -> Rule:
+    return {"condition": condition, "target_price": str(target), "type": "recurring", **rearming}
+
+
+CANARY_RULE = recurring("above", 100, cooldown_sec=0)
+WALKER_RULES = [
+    recurring("above", 101, cooldown_sec=0),
+    recurring("below", 99, cooldown_sec=0),
+    recurring("above", 102, cooldown_sec=2),
+    recurring("below", 98, retrace_pct="3"),
+    recurring("above", 110, cooldown_sec=0),  # only a spike gets there
+]
+
+
+def beats(chance: random.Random) -> Iterator[list[tuple[Symbol, list[str]]]]:
+    """The symbols that move on each beat, with their prices, which share one instant."""
+    liveliness = {symbol: chance.uniform(0.05, 0.48) for symbol in WALKERS}
+    for beat in count():
+        moves = [(symbol, ["101" if beat % 2 else "99"]) for symbol in CANARIES]
+        for symbol in WALKERS:
+            if chance.random() < liveliness[symbol]:
+                prices = [f"{chance.uniform(97, 103):.1f}" for _ in range(chance.randint(1, 3))]
+                spike = ["115"] if chance.random() < 0.1 else []
+                moves.append((symbol, spike + prices))
+        yield moves

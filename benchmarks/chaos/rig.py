@@ -1,0 +1,131 @@
+"""The deployment that is to be broken: its servers, and two processes of each role."""
+
+import os
+import secrets
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import redis
+import urllib3
+
+from benchmarks.chaos.api import Api
+from benchmarks.chaos.members import CHECKOUT, Member
+from benchmarks.chaos.store import Store
+from benchmarks.delivery.rig import Arrival
+from tests import servers
+from tests.servers import HOST
+from tests.servers.processes import Process
+from tests.servers.redis_nodes import Cluster
+from tocsin import aws, roles
+
+PARTITIONS = 8
+PEERS = 2
+STREAM = "ticks"
+API = "API"
+NODE_TIMEOUT_MS = 2000
+
+_SHARDS = 4
+# With the last, every restart would take a core from the others to compile Tocsin again.
+_NOT_INHERITED = ("TOCSIN_", "AWS_", "BOTO_", "PG", "GUNICORN_", "PYTHONDONTWRITEBYTECODE")
+
+
+@dataclass(frozen=True)
+class Rig:
+    postgresql: Process
+    store: Store
+    index: Cluster
+    queue: Any
+    members: Mapping[str, list[Member]]  # by role
+    api: Api
+    receiver: str
+
+    def everyone(self) -> list[Member]:
+        return [member for peers in self.members.values() for member in peers]
+
+    def arrivals(self) -> list[Arrival]:
+        reply = urllib3.request("GET", f"{self.receiver}/arrivals", timeout=60, retries=False)
+        return list(reply.json())
+
+
+@contextmanager
+def open_rig(logs: Path, *, replay: bool) -> Iterator[Rig]:
+    with ExitStack() as stack:
+        stack.enter_context(_own_environment(stack.enter_context(servers.kinesalite())))
+        with closing(aws.client("kinesis", None, "stream")) as kinesis:
+            kinesis.create_stream(StreamName=STREAM, ShardCount=_SHARDS)
+        server, postgresql = stack.enter_context(
+            servers.restartable_postgresql("fsync=on", "max_connections=300")
+        )
+        index = stack.enter_context(servers.replicated_cluster(3, NODE_TIMEOUT_MS))
+        queue_url = stack.enter_context(servers.redis_server())
+        port = servers.free_port()
+        receiver = [sys.executable, "-m", "benchmarks.chaos.receiver", port]
+        stack.enter_context(servers.process(receiver, signal.SIGKILL, cwd=CHECKOUT))
+
+        secret = secrets.token_hex(32)
+        environment = os.environ | {
+            "TOCSIN_DATA_DIR": str(logs),
+            "TOCSIN_DATABASE_URL": server + "postgres",
+            "TOCSIN_REDIS_URL": index.url,
+            "TOCSIN_QUEUE_URL": queue_url,
+            "TOCSIN_TICK_STREAM": STREAM,
+            "TOCSIN_PARTITIONS": str(PARTITIONS),
+            "TOCSIN_SECRET_KEY": secret,
+            "TOCSIN_WEBHOOK_ALLOW": HOST,
+            "TOCSIN_REQUEST_RATE": "0",
+        }
+        migrate = [sys.executable, "-m", "tocsin", "migrate"]
+        subprocess.run(migrate, env=environment, check=True, stdout=subprocess.DEVNULL)
+
+        members: dict[str, list[Member]] = {}
+
+        def start(role: str, arguments: list[str], greeting: str) -> None:
+            peers = members.setdefault(role, [])
+            unset = {} if replay or role != "rebuilder" else {"TOCSIN_TICK_STREAM": ""}
+            log = logs / f"{role}-{len(peers) + 1}.log"
+            member = Member(arguments, environment | unset, log, greeting)
+            peers.append(stack.enter_context(closing(member)))
+
+        binds = [f"{HOST}:{servers.free_port()}" for _ in range(PEERS)]
+        for bind in binds:
+            start(API, ["gunicorn", "-c", "api/gunicorn.conf.py", "-w", "1", "-b", bind], "Booting")
+            for role in roles.NAMES:
+                start(role, ["tocsin", "worker", role], "Running: ")
+
+        api = Api([f"http://{bind}" for bind in binds], secret)
+        queue = stack.enter_context(redis.from_url(queue_url))
+        store = Store(server + "postgres")
+        rig = Rig(postgresql, store, index, queue, members, api, f"http://{HOST}:{port}")
+        for member in rig.everyone():
+            member.await_start()
+        servers.wait_until(api.is_ready, "the API", pause_sec=0.2)
+        yield rig
+
+
+@contextmanager
+def _own_environment(kinesis: str) -> Iterator[None]:
+    """For this process too, whose producer must reach no real account."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith(_NOT_INHERITED) or name.lower().endswith("_proxy"))
+    }
+    own = {
+        "AWS_ENDPOINT_URL": kinesis,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "chaos",
+        "AWS_SECRET_ACCESS_KEY": "chaos",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "NO_PROXY": "*",
+    }
+    with mock.patch.dict(os.environ, inherited | own, clear=True):
+        yield

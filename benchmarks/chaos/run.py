@@ -1,0 +1,132 @@
+"""Strikes one fault after another under load, lets Tocsin heal, and takes the figures."""
+
+import random
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.chaos import faults, judge, recovery
+from benchmarks.chaos.faults import Kind
+from benchmarks.chaos.judge import Evidence, Finding
+from benchmarks.chaos.load import Load, running_load
+from benchmarks.chaos.recovery import Period, Recovery
+from benchmarks.chaos.rig import Rig, open_rig
+from benchmarks.report import Figure, progress
+from tests.servers import wait_until
+from tocsin import times
+from tocsin.times import DAY, SECOND
+
+_FAULTS, _FIRES = 100, 100_000  # the least for a full run
+_TAKEOVER_SEC = 10
+_GOAL = 0.999
+_MONTH_SEC = 30 * DAY / SECOND
+_CALM_SEC = 5
+_CASES_SHOWN = 5
+
+
+class Result(NamedTuple):
+    recoveries: list[Recovery]
+    figures: list[Figure]
+
+
+class _Timeline(NamedTuple):
+    calm: Period
+    storm: Period
+    struck: dict[Kind, list[Period]]
+
+
+def run(seed: int, logs: Path, *, quick: bool, replay: bool) -> Result:
+    progress(f"Seed {seed}. Starting the servers, and two of each role")
+    with open_rig(logs, replay=replay) as rig, running_load(rig, seed) as load:
+        timeline = _strike_all(rig, load, random.Random(seed), quick=quick)
+        progress("Healing")
+        while not quick and load.fire_count() <= _FIRES:  # if recovery was quicker than planned
+            _settle(rig, load, times.now())
+        _settle(rig, load, load.finish())
+        store = rig.store
+        evidence = Evidence(
+            store.alert_ids(), store.fires(), store.unknown_outcomes(), rig.arrivals()
+        )
+        found = judge.findings(load.expectation, evidence)
+        found.append(Finding("server_errors", "Replies of 500", rig.api.server_errors))
+
+    for finding in found:
+        for case in list(finding.cases)[:_CASES_SHOWN]:
+            progress(f"{finding.label}: {case}")
+    recoveries, timings = _timings(timeline, evidence)
+    verdicts = [Figure(f.name, f.label, len(f.cases), "", at_most=0) for f in found]
+    return Result(recoveries, _extent(timeline, load, evidence, quick=quick) + verdicts + timings)
+
+
+def _strike_all(rig: Rig, load: Load, chance: random.Random, *, quick: bool) -> _Timeline:
+    wait_until(lambda: rig.store.shard_holders() > 1, "shards to be shared", pause_sec=0.2)
+    _settle(rig, load, times.now())
+    calm_from = times.now()
+    time.sleep(_CALM_SEC)
+    _settle(rig, load, calm_until := times.now())
+
+    kinds, struck = faults.schedule(chance, quick=quick), defaultdict[Kind, list[Period]](list)
+    storm_from = times.now()
+    for number, kind in enumerate(kinds, 1):
+        time.sleep(chance.uniform(0, 0.25))  # or each would land at the same point of a poll
+        start = times.now()
+        progress(f"{times.format_time(start)} {number:>3}/{len(kinds)} {kind.label}")
+        with kind.strike(rig, chance):
+            _settle(rig, load, times.now())
+        _settle(rig, load, times.now())  # a return can disturb too, and belongs to its fault
+        struck[kind].append(Period(start, times.now()))
+        for member in rig.everyone():
+            member.check_alive()
+    return _Timeline(Period(calm_from, calm_until), Period(storm_from, times.now()), struck)
+
+
+def _settle(rig: Rig, load: Load, since: int) -> None:
+    """Waits until each canary has fired since then, and all that was owed by that time is sent."""
+
+    def is_matching() -> bool:
+        load.check()
+        return rig.store.have_fired_since(load.canary_ids, since)
+
+    wait_until(is_matching, "matching to recover", pause_sec=0.2)
+    now = times.now()
+    wait_until(lambda: not rig.store.owes_from_before(now), "delivery to recover", pause_sec=0.2)
+
+
+def _extent(timeline: _Timeline, load: Load, evidence: Evidence, *, quick: bool) -> list[Figure]:
+    struck = sum(kind.faults * len(periods) for kind, periods in timeline.struck.items())
+    repeats = len(evidence.arrivals) - len({fire["fire_id"] for _, fire in evidence.arrivals})
+    cut_off = sum(evidence.unknown_outcomes.values())
+    seconds = (timeline.storm.end - timeline.storm.start) / SECOND
+    return [
+        Figure("faults", "Faults", struck, "", at_least=None if quick else _FAULTS),
+        Figure("seconds", "In", seconds, "s"),
+        Figure("fires", "Fires", len(evidence.fires), "", at_least=None if quick else _FIRES),
+        Figure("alerts", "Alerts made meanwhile", load.made.total(), ""),
+        Figure("not_yet_live", "Of those, not yet live", load.made["not_yet_live"], ""),
+        # With none, no sender was killed in mid-call, and the check of repeats proves nothing.
+        Figure("unknown", "Unknown send outcomes", cut_off, "", at_least=None if quick else 1),
+        Figure("repeats", "Webhooks repeated", repeats, ""),
+    ]
+
+
+def _timings(timeline: _Timeline, evidence: Evidence) -> tuple[list[Recovery], list[Figure]]:
+    waits = recovery.waits_for_matching(evidence), recovery.waits_for_delivery(evidence)
+    by_kind = {
+        kind: Recovery.of(kind.label, timeline.struck[kind], *waits)
+        for kind in faults.KINDS
+        if kind in timeline.struck
+    }
+    kills = [each for kind, each in by_kind.items() if kind.kills_a_worker]
+    takeover = max(max(each.matching_worst, each.delivery_worst) for each in kills)
+    worst = max(each.matching_worst for each in by_kind.values())
+    allowed = (1 - _GOAL) * _MONTH_SEC // worst
+    available = 100 * (1 - waits[0].share_out(timeline.storm))
+    return [Recovery.of("No fault", [timeline.calm], *waits), *by_kind.values()], [
+        Figure(
+            "takeover", "A killed worker's backlog, worst", takeover, "s", at_most=_TAKEOVER_SEC
+        ),
+        Figure("worst_outage", "Matching's worst outage", worst, "s"),
+        Figure("allowed", f"Such outages within {_GOAL:.1%} (calculated)", allowed, "a month"),
+        Figure("available", "Matching available, amid these faults", available, "%"),
+    ]
