@@ -65,7 +65,7 @@ provider:
   environment:
     TOCSIN_SETTINGS_SECRET: ${self:custom.settingsSecret}
     # Nothing reads this. Settings are read only at the start, and a change here replaces each instance.
-    SETTINGS_VERSION: ${ssm:${self:custom.ssm}/settings-version}
+    TOCSIN_SETTINGS_VERSION: ${ssm:${self:custom.ssm}/settings-version}
   vpc:
     subnetIds: ${ssm:${self:custom.ssm}/subnets}
     securityGroupIds:

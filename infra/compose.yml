@@ -35,6 +35,7 @@ services:
 
   postgres:
     image: postgres:15
+    command: postgres -c idle_in_transaction_session_timeout=15s
     environment:
       POSTGRES_USER: tocsin
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Put one in infra/.env}

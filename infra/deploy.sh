@@ -57,7 +57,7 @@ terraform -chdir=terraform workspace select -or-create "$name"
 # The running release can use a newer schema, but the new one refuses an older. So the schema goes first.
 deployed=$(aws lambda list-functions \
   --query "Functions[?FunctionName=='$migrator'].FunctionName" --output text)
-if [[ $deployed == *"$migrator"* ]]; then
+if [[ $deployed == *"$migrator"* && -z ${SKIP_MIGRATION:-} ]]; then
   step "Migrating"
   update_migrator
   migrate

@@ -5,7 +5,8 @@
 -- Reply: ok, generation, the number of the stream's last entry, then the members that differ
 --        | not_built
 -- Twice: it writes nothing.
---@include call mark packed journal symbol
+--@include call server mark packed journal symbol guard
+--@guarded
 
 if state ~= 'open' then
   return { 'not_built' }

@@ -5,7 +5,8 @@
 -- Args:  none
 -- Reply: ok, generation, the number of the stream's last entry | not_built | unfinished
 -- Twice: the second run finds nothing new, and answers with the same number.
---@include call mark packed journal
+--@include call server mark packed journal guard
+--@guarded
 
 -- In mid-replay, some quotes are ahead of the positions.
 if not state or builder then

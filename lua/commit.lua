@@ -8,7 +8,8 @@
 --        each path
 -- Reply: ok, 1 if work is left, the new zones of the paths' slots | not_built | stale | busy
 -- Twice: the second run finds its own token, does nothing, and leaves out the zones.
---@include call mark tokens packed journal symbol walk
+--@include call server mark tokens packed journal symbol walk guard
+--@guarded
 
 local caller, expected_generation, read_token, new_token = take(4)
 local allowance, source, position, spans = take(4)

@@ -11,7 +11,8 @@
 -- Reply: ok, then each edit's phase, 'fired' or 'repeated'
 --        | not_built | stale | busy | unfinished
 -- Twice: the second run answers 'repeated' and changes nothing.
---@include call mark tokens packed journal symbol place
+--@include call server mark tokens packed journal symbol place guard
+--@guarded
 
 local caller, expected_generation, cursor, new_token = take(4)
 

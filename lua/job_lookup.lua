@@ -4,7 +4,7 @@
 -- Args:  the generation whose map was read; the shelves' names, packed, and few enough for `unpack`
 -- Reply: ok, the entries of each or nil | not_built
 -- Twice: it writes nothing.
---@include call mark
+--@include call server mark
 
 local NAME_BYTES = 8
 

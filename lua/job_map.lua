@@ -4,7 +4,7 @@
 -- Args:  for each page: its first byte, and its size
 -- Reply: ok, the generation, each page (short or empty where the map ends) | not_built
 -- Twice: it writes nothing.
---@include call mark
+--@include call server mark
 
 if state ~= 'open' then
   return { 'not_built' }

@@ -4,7 +4,7 @@
 -- Args:  up to 1,000 symbols
 -- Reply: ok, generation, then a slot or nil for each symbol | not_built
 -- Twice: harmless.
---@include call mark
+--@include call server mark
 
 if state ~= 'open' and state ~= 'loading' then
   return { 'not_built' }

@@ -1,12 +1,17 @@
 -- Reads the partition's mark, as every other script sees it.
 --
--- Keys:  mark
+-- Keys:  mark; and for a partition, stream
 -- Args:  none
 -- Reply: ok, state, generation, the number of the stream's last entry | not_built
--- Twice: it writes nothing.
---@include call mark
+-- Twice: harmless.
+--@include call server mark guard
+--@guarded
 
 if not state then
   return { 'not_built' }
 end
-return { 'ok', state, generation, redis.call('HGET', keys.mark, 'entries') }
+local entries, trimmed = unpack(redis.call('HMGET', keys.mark, 'entries', 'trimmed'))
+if keys.stream and redis.call('XLEN', keys.stream) ~= entries - trimmed then
+  error('Entries are missing from the stream')
+end
+return { 'ok', state, generation, entries }

@@ -6,7 +6,8 @@
 -- Reply: ok, token, the source's position or '', quotes, zones
 --        | not_built | rebuilt | unfinished | busy
 -- Twice: harmless.
---@include call mark tokens packed
+--@include call server mark tokens packed guard
+--@guarded
 
 local caller, expected_generation, source, claim, turn_ms = take(5)
 

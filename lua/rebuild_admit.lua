@@ -4,7 +4,7 @@
 -- Args:  holder, lease in ms
 -- Reply: ok | busy
 -- Twice: harmless.
---@include call mark lease
+--@include call server mark lease
 
 if not renew_lease(take(2)) or state ~= 'loading' then
   return { 'busy' }

@@ -6,7 +6,7 @@
 --        slot, member, phase, end of cooldown or '-', and rule.
 -- Reply: ok | busy
 -- Twice: the second run finds its page number in the mark and does nothing.
---@include call mark lease packed journal symbol place
+--@include call server mark lease packed journal symbol place
 
 local holder, lease_ms, page, alerts = take(4)
 

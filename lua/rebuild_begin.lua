@@ -4,7 +4,7 @@
 -- Args:  holder, lease in ms, generation, then (source, position) for each source
 -- Reply: ok | busy
 -- Twice: the second run finds the mark and does nothing.
---@include call mark lease
+--@include call server mark lease
 
 local holder, lease_ms, new_generation = take(3)
 
@@ -17,7 +17,7 @@ if not state then
   end
   redis.call(
     'HSET', keys.mark, 'generation', new_generation, 'state', 'loading', 'server', server,
-    'builder', holder, 'entries', 0, 'horizon', 0
+    'builder', holder, 'entries', 0, 'trimmed', 0, 'horizon', 0
   )
 end
 return { 'ok' }

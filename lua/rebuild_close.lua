@@ -1,19 +1,25 @@
--- Takes or renews the rebuild lease, and closes the partition to ticks and edits. What it holds
--- can still be finished, checkpointed and recorded.
+-- Takes the rebuild lease, and closes the index to ticks and edits. What it holds can still be
+-- finished, checkpointed and recorded.
 --
--- Keys:  mark, lease, zones
+-- Keys:  mark, lease; and for a partition, zones and stream
 -- Args:  holder, lease in ms
 -- Reply: ok, the number of slots that may have sets | busy
 -- Twice: harmless.
---@include call mark lease packed
+--@include call server mark lease packed
 
-local holder, lease_ms = take(2)
-
-redis.call('SET', keys.lease, holder, 'NX', 'PX', lease_ms)
-if not renew_lease(holder, lease_ms) then
+if not take_lease(take(2)) then
   return { 'busy' }
 end
 if state then
   redis.call('HSET', keys.mark, 'state', 'closed')
 end
-return { 'ok', redis.call('STRLEN', keys.zones) / ZONE_BYTES }
+if not keys.stream then
+  return { 'ok', 0 }
+end
+
+-- A key that somebody has overwritten with another type must not stop its own repair.
+if type(redis.pcall('XLEN', keys.stream)) ~= 'number' then
+  redis.call('DEL', keys.mark, keys.stream)
+end
+local size = redis.pcall('STRLEN', keys.zones)
+return { 'ok', type(size) == 'number' and size / ZONE_BYTES or 0 }

@@ -4,7 +4,7 @@
 -- Args:  holder, lease in ms, generation
 -- Reply: ok | busy
 -- Twice: the second run finds its generation open and does nothing.
---@include call mark lease
+--@include call server mark lease
 
 local holder, lease_ms, new_generation = take(3)
 

@@ -5,7 +5,7 @@
 --        last checkpoint
 -- Reply: ok | busy
 -- Twice: harmless.
---@include call lease packed
+--@include call server lease packed
 
 local holder, lease_ms, first, quotes = take(4)
 

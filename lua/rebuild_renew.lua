@@ -4,6 +4,6 @@
 -- Args:  holder, lease in ms
 -- Reply: ok | busy
 -- Twice: harmless.
---@include call lease
+--@include call server lease
 
 return { renew_lease(take(2)) and 'ok' or 'busy' }

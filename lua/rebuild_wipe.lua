@@ -4,7 +4,7 @@
 -- Args:  holder, lease in ms
 -- Reply: ok | busy
 -- Twice: harmless.
---@include call lease
+--@include call server lease
 
 if not renew_lease(take(2)) then
   return { 'busy' }

@@ -4,7 +4,7 @@
 -- Args:  generation, then (symbol, slot, settings or '') for each; settings start with a version
 -- Reply: ok | not_built | rebuilt
 -- Twice: harmless, and so is a late run, since older settings never replace newer ones.
---@include call mark
+--@include call server mark
 
 if state ~= 'open' and state ~= 'loading' then
   return { 'not_built' }

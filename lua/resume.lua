@@ -4,7 +4,8 @@
 -- Args:  budget, then slots
 -- Reply: ok | not_built
 -- Twice: the second run does the next part of the work, or nothing.
---@include call mark packed journal symbol walk
+--@include call server mark packed journal symbol walk guard
+--@guarded
 
 if not state then
   return { 'not_built' }

@@ -5,7 +5,7 @@
 -- Args:  generation, cursor, lag in entries
 -- Reply: ok | stale
 -- Twice: harmless.
---@include call mark
+--@include call server mark
 
 local expected_generation, cursor, lag = take(3)
 
@@ -14,6 +14,9 @@ if generation ~= expected_generation then
 end
 
 redis.call('XTRIM', keys.stream, 'MINID', generation .. '-' .. exact(cursor + 1))
+if tonumber(cursor) > tonumber(redis.call('HGET', keys.mark, 'trimmed')) then
+  redis.call('HSET', keys.mark, 'trimmed', cursor)
+end
 
 -- A rebuild relies on `seen` for every edit made since it began.
 local horizon = cursor - lag

@@ -1,6 +1,8 @@
 # Three tiers in each zone. Only NAT gateways are in the public one, and the stores have no way out.
 
 data "aws_availability_zones" "usable" {
+  exclude_zone_ids = ["use1-az3"] # which has no RDS Proxy
+
   filter {
     name   = "opt-in-status"
     values = ["opt-in-not-required"] # which leaves out Local Zones

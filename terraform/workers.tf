@@ -46,7 +46,7 @@ resource "aws_ecs_task_definition" "this" {
     environment = [
       { name = "AWS_DEFAULT_REGION", value = local.region },
       # Nothing reads this. Settings are read only at the start, and a change here restarts the tasks.
-      { name = "SETTINGS_VERSION", value = aws_secretsmanager_secret_version.settings.version_id },
+      { name = "TOCSIN_SETTINGS_VERSION", value = aws_secretsmanager_secret_version.settings.version_id },
       { name = "TOCSIN_SETTINGS_SECRET", value = aws_secretsmanager_secret.settings.arn },
     ]
 

@@ -62,13 +62,14 @@ def error_code(error: BaseException | None) -> str | None:
     return None
 
 
-def read_settings(secret: str, setting: str) -> dict[str, str]:
+def read_settings(secret: str, version: str | None, setting: str) -> dict[str, str]:
     """The variables in a secret of Secrets Manager."""
     with (
         closing(client("secretsmanager", region_of(secret), setting)) as manager,
         explaining("Secrets Manager", setting),
     ):
-        text = manager.get_secret_value(SecretId=secret).get("SecretString", "")
+        pinned = {"VersionId": version} if version else {}
+        text = manager.get_secret_value(SecretId=secret, **pinned).get("SecretString", "")
     try:
         variables = json.loads(text)
     except ValueError:

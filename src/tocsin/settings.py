@@ -59,6 +59,7 @@ class Settings:
     immediate_delay_sec: int = 120
     job_mails_per_day: int = 10
     settings_secret: str | None = None
+    settings_version: str | None = None
     old_secret_keys: tuple[str, ...] = field(default=(), repr=False)
     tick_stream: str | None = None
     job_stream: str | None = None
@@ -96,7 +97,8 @@ class Settings:
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
         if secret := _own(environ).get("SETTINGS_SECRET"):
-            kept = aws.read_settings(secret, "TOCSIN_SETTINGS_SECRET")
+            version = _own(environ).get("SETTINGS_VERSION")
+            kept = aws.read_settings(secret, version, "TOCSIN_SETTINGS_SECRET")
             environ = kept | {n: value for n, value in environ.items() if value or n not in kept}
         given = _own(environ)
         data_dir = given.get("DATA_DIR") or platformdirs.user_data_dir("tocsin")
@@ -132,6 +134,7 @@ class Settings:
             immediate_delay_sec=cls.immediate_delay_sec if delay is None else delay,
             job_mails_per_day=_count(given, "JOB_MAILS_PER_DAY", 1000) or cls.job_mails_per_day,
             settings_secret=secret,
+            settings_version=given.get("SETTINGS_VERSION"),
             old_secret_keys=_secrets(given, "OLD_SECRET_KEYS"),
             tick_stream=_matching(given, "TICK_STREAM", _STREAM, "ticks, or the stream's ARN"),
             job_stream=_matching(given, "JOB_STREAM", _STREAM, "jobs, or the stream's ARN"),

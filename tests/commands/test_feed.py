@@ -51,7 +51,7 @@ def test_redundant_files_are_merged_and_a_faulty_one_sends_nothing(api, tmp_path
 def test_a_pipe_is_sent_as_it_comes_and_outlives_a_bad_line(api):
     command = [*TOCSIN, "feed", "-", "--symbol", "AAPL"]
     with started(*command, env=api.env, stdin=subprocess.PIPE) as feeder:
-        feeder.popen.stdin.write(b'\n{"price": 249}\n{oops\n{"Price": "$251.00"}\n')
+        feeder.popen.stdin.write(b'Starting\n{"price": 249}\n{oops\n{"Price": "$251.00"}\n')
         feeder.popen.stdin.flush()
         wait_until(lambda: api.fired_prices() == ["251"], "the fire")
         assert feeder.stop() == 1

@@ -20,6 +20,8 @@ class Copy:
                 pipeline.restore(key, 0, dump)
                 if key.endswith(b":mark"):  # the replica is another process
                     pipeline.hset(key, "server", "the old primary")
+                if key.endswith(b":lease"):
+                    pipeline.append(key, ", on the old primary")
             pipeline.execute()
 
     def _client(self):

@@ -14,7 +14,7 @@ from tocsin.storage.redis import Redis
 
 MISHAPS = (
     *("crash before", "crash after", "outage", "lost reply"),
-    *("script run twice", "half a pipeline", "flush", "rollback"),
+    *("script run twice", "half a pipeline", "flush", "rollback", "brief rollback"),
 )
 
 
@@ -95,6 +95,10 @@ class Gremlin:
         mishap = self._draw(fitting)
         if mishap in ("flush", "rollback"):
             getattr(self, mishap)()
+        elif mishap == "brief rollback":  # to a copy from a call or two ago
+            self.copy()
+            self._mishap, self._calls_left = "rollback", self._rng.randrange(3)
+            self.happened[mishap] += 1
         elif mishap:
             self.happened[mishap] += 1
         self._fail_if(mishap, "crash before", "outage", code)

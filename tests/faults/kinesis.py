@@ -86,7 +86,7 @@ class Kinesis:
         is_behind = end < len(shard.records)
         return {
             "Records": list(map(_written, found)),
-            "MillisBehindLatest": int(is_behind),
+            "MillisBehindLatest": 0,  # as it may be for what has just arrived
             "NextShardIterator": f"{shard_id} {end}" if is_behind or not shard.is_closed else None,
         }
 

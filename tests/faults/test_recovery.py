@@ -1,5 +1,7 @@
 """When Redis loses data, ticks that it had acknowledged are read again from the stream."""
 
+import os
+import signal
 from unittest import mock
 
 import pytest
@@ -12,7 +14,7 @@ from tests.harness import at, on
 from tests.interference import just_before, killed_at
 from tocsin.cli.main import main
 from tocsin.errors import Unavailable
-from tocsin.prices import gap
+from tocsin.prices import gap, ids
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.index.build import Build
 from tocsin.prices.upkeep import CHECKPOINT_EVERY
@@ -189,3 +191,55 @@ def test_with_the_database_down_a_shard_goes_on_to_its_first_new_symbol_or_bad_r
     assert app.fired_prices() == ["251", "252"]
     app.recover()
     assert app.fired_prices() == ["251", "252", "253"]
+
+
+@on("servers")
+def test_a_failover_in_the_middle_of_a_rebuild_ends_it(app):
+    """The replica has the lease, and lacks the quotes."""
+    app.stream(249)
+    checkpoint(app)
+    app.lose_index()
+    app.alert("above", 250)
+    replicas = []
+    with (
+        just_before(Build, "load_quotes", lambda: replicas.append(Copy(app.settings.redis_url))),
+        just_before(Build, "begin", lambda: replicas[0].promote()),
+        pytest.raises(Unavailable),
+    ):
+        app.services.rebuilder.rebuild(aapls_partition(app).number)
+    app.put(251)
+    app.recover()
+    assert app.fired_prices() == ["251"]
+
+
+def aapls_partition(app):
+    return app.services.index[ids.partition_for("AAPL", app.settings.partitions)]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [("DEL", "stream"), ("DEL", "rules"), ("SET", "stream", "x"), ("SET", "rising:0", "x")],
+    ids=str,
+)
+def test_damage_that_would_swallow_a_fire_is_noticed_and_replayed(app, damage):
+    app.stream(249)
+    app.recurring("above", 250, cooldown_sec=0)
+    checkpoint(app)
+    app.stream(251, 249)
+    command, key, *value = damage
+    app.services.redis.call(command, aapls_partition(app).key(key), *value)
+    app.stream(252, 249)
+    app.recover()
+    assert app.fired_prices() == ["251", "252"]
+
+
+@on("servers")
+def test_a_connection_that_has_frozen_is_given_up(app):
+    with app.services.database.read() as tx:
+        backend = tx.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+    os.kill(backend, signal.SIGSTOP)
+    try:
+        for _ in range(10):  # so that each connection in the pool has its turn
+            assert app.items("/alerts") == []
+    finally:
+        os.kill(backend, signal.SIGCONT)

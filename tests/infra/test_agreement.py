@@ -39,7 +39,12 @@ def test_every_setting_can_be_given_and_none_is_made_up(secret):
     known = {f"TOCSIN_{field.name.upper()}" for field in dataclasses.fields(Settings)}
     source = (CHECKOUT / "terraform" / "settings.tf").read_text()
     free = re.findall(r'^ +"(TOCSIN_\w+)",$', source, re.MULTILINE)
-    assert {*secret, *free, "TOCSIN_SETTINGS_SECRET"} == known - NOT_ON_AWS
+    assert {
+        *secret,
+        *free,
+        "TOCSIN_SETTINGS_SECRET",
+        "TOCSIN_SETTINGS_VERSION",
+    } == known - NOT_ON_AWS
 
 
 def test_the_code_takes_the_secret_and_trusts_whom_the_gateway_trusts(secret, stack):
@@ -54,7 +59,7 @@ def test_the_code_takes_the_secret_and_trusts_whom_the_gateway_trusts(secret, st
 def test_a_plain_environment_only_points_to_the_secret(resources, functions, containers):
     pointer = {
         "TOCSIN_SETTINGS_SECRET": resources["aws_secretsmanager_secret"]["settings"]["arn"],
-        "SETTINGS_VERSION": resources["aws_secretsmanager_secret_version"]["settings"][
+        "TOCSIN_SETTINGS_VERSION": resources["aws_secretsmanager_secret_version"]["settings"][
             "version_id"
         ],
     }

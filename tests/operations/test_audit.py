@@ -38,6 +38,7 @@ def audit(app):
         (["DEL", "cooling:0"], 1),
         (["DEL", "falling:0"], 3),
         (["DEL", "rules"], 2),
+        (["DEL", "quotes"], 1),
         (["DEL", "zones"], 4),
         (["ZINCRBY", "rising:0", 100, "1a2.1"], 1),
         (["ZADD", "rising:0", 255, "1a2.7", 255, "9a1.1"], 2),

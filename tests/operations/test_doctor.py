@@ -17,7 +17,7 @@ from tocsin.streams.store import replay_points
 
 def faults(settings, **more):
     result = CliRunner().invoke(main, ["doctor"], env=environment(settings) | more)
-    lines = [line for line in result.stdout.splitlines() if not line.startswith("ok")]
+    lines = [line for line in result.stdout.splitlines() if line.startswith("FAIL")]
     assert result.exit_code == bool(lines), result.output
     return "\n".join(lines)
 

@@ -43,7 +43,7 @@ def test_latencies_backlogs_and_silence(app):
     assert (waiting["backlog_size deliveries"], waiting["backlog_age_seconds deliveries"]) == (1, 3)
     assert (waiting["backlog_size fires"], waiting["backlog_size outbox"]) == (1, 1)
     assert (waiting["feed_silence_seconds ticks"], waiting["problems"]) == (3, 0)
-    assert "feed_silence_seconds jobs" not in waiting
+    assert waiting["feed_silence_seconds jobs"] == 0
 
     app.run()
     done = metrics(app)
@@ -80,6 +80,7 @@ def test_cloudwatch_is_told_each_count_once(app):
     app.now += MINUTE
     later = published()
     assert (later["ticks accepted"], later["feed_silence_seconds ticks"]) == (0, 60)
+    assert later["feed_silence_seconds jobs"] == 60
     assert "tick_to_fire_p99_seconds" not in later
 
 

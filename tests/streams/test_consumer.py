@@ -2,6 +2,7 @@
 
 import json
 import random
+import threading
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from unittest import mock
@@ -164,3 +165,24 @@ def test_the_worker_reads_both_streams(app, wire):
 
     result = run(*TOCSIN, "worker", "consumer", env=env | dict.fromkeys(STREAMS, ""))
     assert "TOCSIN_TICK_STREAM: A consumer needs it" in result.stderr
+
+
+@on("embedded")
+def test_a_step_ends_only_when_every_shards_batch_has(app, wire, new_consumer):
+    wire.split()
+    consumer, takes, has_failed = new_consumer(), [], threading.Event()
+    wait_until(lambda: turn(consumer) or len(consumer._held) == 2, "both shards")
+    first = next(iter(consumer._held.values()))
+
+    def take(held):
+        if held is first:
+            has_failed.set()
+            raise OUTAGE
+        has_failed.wait()
+        app.items("/alerts")  # which is slow beside the raising of an error
+        takes.append(held)
+        return False
+
+    with mock.patch.object(consumer, "_take", take), pytest.raises(Unavailable):
+        consumer.step()
+    assert len(takes) == 1

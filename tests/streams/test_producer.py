@@ -12,7 +12,7 @@ from botocore.exceptions import ClientError, ReadTimeoutError
 from tests.harness import START, at
 from tests.servers import wait_until
 from tests.streams.wire import Wire
-from tocsin import Producer, TocsinError, aws
+from tocsin import Producer, TocsinError, aws, times
 from tocsin.prices import frames
 from tocsin.prices.ids import partition_for
 from tocsin.prices.ticks import Tick
@@ -170,3 +170,28 @@ def test_a_feed_may_restart_its_numbering_while_the_other_lags():
     assert merged(merger, 900, 900) == [900]
     assert merged(merger, 1, time=START + 2 * HOUR) + merged(merger, 901) == []
     assert merged(merger, 1, 2, time=START + 2 * HOUR) == [1, 2]
+
+
+def test_a_gap_is_not_given_up_while_a_caller_waits_for_room(kinesis, monkeypatch):
+    now = [times.now()]
+    monkeypatch.setattr(times, "now", lambda: now[0])
+
+    def takes_slowly():
+        now[0] += HOUR
+        producer._release(everything=False)
+        return True
+
+    with Producer("kinesis://ticks", feeds=2, linger_sec=3600) as producer:
+        producer.send([tick(10), tick(10), tick(12)])
+        producer._capacity, kinesis.takes = 1, takes_slowly
+        producer.send(tick(11))
+    assert kinesis.seqs == {"A": [10, 11, 12]}
+
+
+def test_the_thread_outlives_any_error(kinesis):
+    kinesis.raises = RuntimeError()
+    with Producer("kinesis://ticks", linger_sec=0.01) as producer:
+        producer.send(tick(1))
+        wait_until(lambda: producer._has_failed, "the failure")
+        kinesis.raises = None
+        wait_until(lambda: kinesis.seqs["A"] == [1], "the tick")

@@ -23,6 +23,9 @@ def test_after_a_timeout_one_caller_tries_and_the_others_fail_at_once(monkeypatc
             call()  # until then, any number may call at once
         with pytest.raises(Unavailable, match="Failed"):
             call(takes_sec)
+    with pytest.raises(Unavailable, match="Spared"):
+        call()
+    clock.now += fuse.REST_SEC
     with guard.guarding(), pytest.raises(Unavailable, match="Spared"):
         call()
     with guard.guarding():

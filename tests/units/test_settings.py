@@ -114,7 +114,13 @@ def keep_secret(text):
 def test_settings_come_from_a_secret_unless_the_environment_has_them(tmp_path, aws):
     kept = {"TOCSIN_SECRET_KEY": SECRET, "TOCSIN_ALERT_CAP": 5, "TOCSIN_JOB_ALERT_CAP": "6"}
     arn = keep_secret(json.dumps(kept | {"TOCSIN_TOPIC_ARN": None}))
-    found = settings(tmp_path, SETTINGS_SECRET=arn, JOB_ALERT_CAP="7", SECRET_KEY="")
+    manager = boto3.client("secretsmanager")
+    pinned = {
+        "SETTINGS_SECRET": arn,
+        "SETTINGS_VERSION": manager.get_secret_value(SecretId=arn)["VersionId"],
+    }
+    manager.put_secret_value(SecretId=arn, SecretString="A later one, which is broken")
+    found = settings(tmp_path, **pinned, JOB_ALERT_CAP="7", SECRET_KEY="")
     assert (found.secret_key, found.alert_cap, found.job_alert_cap) == (SECRET, 5, 7)
 
 

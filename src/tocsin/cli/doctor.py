@@ -74,6 +74,10 @@ def _examine(settings: Settings, report: _Report) -> None:
         with wiring.open_services(settings) as services:
             report.tell("indexes", health.problems(services))
             report.tell("backlogs", list(_overdue(services)))
+            if not services.database.frees_abandoned_locks():
+                click.echo(
+                    "note  database: Set idle_in_transaction_session_timeout, such as to 15s."
+                )
             report.check("replay", partial(_check_replay, services))
 
 

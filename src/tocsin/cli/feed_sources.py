@@ -25,7 +25,7 @@ from tocsin.jobs.files import PostingFile, is_posting, lone_event
 from tocsin.jobs.records import JobEvent
 from tocsin.prices.files.prices import Hints, PriceFile, lone_tick
 from tocsin.prices.ticks import Tick
-from tocsin.text import printable
+from tocsin.text import parse_json, printable
 
 _LINES_LOOKED_AT = 50
 
@@ -42,8 +42,8 @@ def open_feed(names: Sequence[str], hints: Hints, folder: Path, stack: ExitStack
     head = b""
     if list(names) == ["-"]:
         lines = iter(partial(sys.stdin.buffer.readline, MAX_LINE_LENGTH), b"")
-        top = [*_through_first_filled(lines)]
-        if top and top[-1].lstrip(b"\xef\xbb\xbf \t").startswith(b"{"):
+        top = [*_through_first_object(lines)]
+        if top and _is_an_object(top[-1]):
             feed = Feed(is_posting(top[-1]))
             feed.items = _as_they_come(feed, chain(top, lines), hints)
             return feed
@@ -56,11 +56,18 @@ def open_feed(names: Sequence[str], hints: Hints, folder: Path, stack: ExitStack
     return _postings(sources, hints) if kinds.pop() else _prices(sources, hints)
 
 
-def _through_first_filled(lines: Iterator[bytes]) -> Iterator[bytes]:
-    for line in lines:
+def _through_first_object(lines: Iterator[bytes]) -> Iterator[bytes]:
+    """A banner or a broken line may come first. With no JSON near its top, the pipe is a file."""
+    for line in islice(lines, _LINES_LOOKED_AT):
         yield line
-        if line.strip():
+        if _is_an_object(line):
             return
+
+
+def _is_an_object(line: bytes) -> bool:
+    with suppress(Invalid):
+        return isinstance(parse_json(line), dict)
+    return False
 
 
 def _as_they_come(feed: Feed, lines: Iterable[bytes], hints: Hints) -> Iterator[Tick | JobEvent]:

@@ -103,7 +103,7 @@ class Build:
         self._holder = secrets.token_hex(8)  # which names its generation too
 
     def begin(self) -> None:
-        self._redis.call("SET", _LEASE, self._holder, "NX", "PX", LEASE_MS)
+        self._run("rebuild_close", [_MARK])
         self._run("rebuild_wipe", [_MARK, _SHELVES, _MAP])
         self._run("rebuild_begin", [_MARK], self._holder)
 
@@ -114,5 +114,5 @@ class Build:
         self._run("rebuild_open", [_MARK], self._holder)
 
     def _run(self, script: str, keys: list[str], *args: Argument) -> None:
-        if self._redis.run(script, [_LEASE, *keys], [self._holder, LEASE_MS, *args]) != [b"ok"]:
+        if self._redis.run(script, [_LEASE, *keys], [self._holder, LEASE_MS, *args])[0] != b"ok":
             raise Busy

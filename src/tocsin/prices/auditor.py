@@ -17,6 +17,7 @@ from tocsin.prices.rebuilder import Rebuilder
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.records import Placement
 from tocsin.prices.store import audits as store
+from tocsin.prices.store import quotes as quote_store
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.storage.database import Database
 from tocsin.storage.meter import Count, Meter
@@ -61,6 +62,8 @@ class Auditor:
     def _audit(self, partition: Partition) -> Iterator[None]:
         differences = 0
         for found in self._differences(partition):
+            if found:
+                audits.misplaced(partition, [])  # which refuses if that was an old or empty index
             differences += found
             audits.hold(partition, _LEASE_MS)
             yield
@@ -71,6 +74,9 @@ class Auditor:
         audits.hold(partition, _REST_MS)
 
     def _differences(self, partition: Partition) -> Iterator[int]:
+        quotes = partial(quote_store.page_of_partition, partition=partition.number)
+        for stored in pages(self._database, quotes, ALERTS_PER_STEP):
+            yield audits.count_behind(partition, stored)
         of_partition = partial(store.page, partition=partition.number)
         for rows in pages(self._database, of_partition, ALERTS_PER_STEP):
             yield self._count_misplaced(partition, rows)
@@ -94,6 +100,4 @@ class Auditor:
             ended = held - store.accounted_for(tx, held)
         # SQL hears of a removal or a last fire only after the index has done it.
         members = [(e.key, e.members[alert]) for e in entries for alert in ended & e.members.keys()]
-        count = audits.count_present(partition, members)
-        audits.misplaced(partition, [])  # which refuses if that was an old copy of the index
-        return count
+        return audits.count_present(partition, members)

@@ -80,6 +80,7 @@ class Rebuilder:
                         continue
                     raise
                 old, is_whole = self._save_what_is_left(job)
+                job.check()  # or it would void the generation of whoever has taken over
                 count += self._load(job, self._start_generation(job.partition, old), gap)
                 if is_whole or source is None:
                     self._open(job)

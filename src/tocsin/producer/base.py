@@ -4,9 +4,10 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, Self, TypeVar
 
-from tocsin.errors import Misconfigured, TocsinError
+from tocsin.errors import Misconfigured, Unavailable
 from tocsin.producer.lines import Lines
 from tocsin.producer.outlets import Cargo, Outlet, Token
 from tocsin.producer.service import ServiceOutlet
@@ -76,8 +77,12 @@ class Buffered(Generic[T]):
         if self._closed.is_set():
             raise Misconfigured("closed", "This producer has been closed.")
         if self._has_failed or self._lines.unsent >= self._capacity:
-            self._lines.flush(self._timeout_sec)
+            with self._waiting_for_room():
+                self._lines.flush(self._timeout_sec)
             self._has_failed = False
+
+    def _waiting_for_room(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _release(self, *, everything: bool) -> None:
         """For a subclass that holds some items back."""
@@ -91,9 +96,9 @@ class Buffered(Generic[T]):
                 failures = 0
                 while self._lines.has_a_full_record and self._lines.send_some():
                     pass
-            except TocsinError as error:
+            except Exception as error:
                 # An outage may pass before the buffer fills. Anything else is for the caller.
-                self._has_failed = isinstance(error, Misconfigured)
+                self._has_failed = not isinstance(error, Unavailable)
                 if not (failures or self._has_failed):
                     log.warning("The producer is waiting: %s", error)
                 failures += 1

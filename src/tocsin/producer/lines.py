@@ -87,7 +87,8 @@ class Lines(Generic[T]):
         with self._sending:
             with self._listing:
                 idle = [p for p, line in self._waiting.items() if line and p not in self._in_flight]
-            self._in_flight |= {partition: self._next_record(partition) for partition in idle}
+            for partition in idle:
+                self._pack_next(partition)
             if not self._in_flight:
                 return False
             done = self._outlet.put({p: record.data for p, record in self._in_flight.items()})
@@ -98,13 +99,14 @@ class Lines(Generic[T]):
                 self.unsent -= sum(arrived.values())
             return not self._in_flight
 
-    def _next_record(self, partition: int) -> _Record:
+    def _pack_next(self, partition: int) -> None:
         line = self._waiting[partition]
         with self._listing:
             items = list(islice(line, self._most_per_record))
         while len(data := self._pack(items)) > MAX_RECORD_BYTES and len(items) > 1:
             del items[len(items) // 2 :]
         with self._listing:
+            # In this order, a Ctrl-C in between can repeat some items, and can't lose any.
+            self._in_flight[partition] = _Record(data, len(items))
             for _ in items:
                 line.popleft()
-        return _Record(data, len(items))

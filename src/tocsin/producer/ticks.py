@@ -1,7 +1,8 @@
 """The producer of ticks."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
 
 from tocsin import times
@@ -43,6 +44,7 @@ class Producer(Buffered[Tick]):
         self._merger: Merger | None = None
         self._gap = round(gap_sec * times.SECOND)
         self._merging = threading.Lock()
+        self._held_up, self._freed_at = 0, 0  # callers who wait for room, and when one last got it
         super().__init__(to, _TICKS, _pack, token, partitions, linger_sec, timeout_sec)
         if feeds > 1:
             self._merger = Merger(feeds, self._outcomes)
@@ -73,7 +75,19 @@ class Producer(Buffered[Tick]):
         if self._merger is not None:
             with self._merging:
                 before = times.LATEST if everything else times.now() - self._gap
-                self._line_up(self._merger.overdue(before))
+                # A caller who was kept waiting may have the tick that fills a gap.
+                if everything or (not self._held_up and self._freed_at <= before):
+                    self._line_up(self._merger.overdue(before))
+
+    @contextmanager
+    def _waiting_for_room(self) -> Iterator[None]:
+        with self._merging:
+            self._held_up += 1
+        try:
+            yield
+        finally:
+            with self._merging:
+                self._held_up, self._freed_at = self._held_up - 1, times.now()
 
     def _line_up(self, ticks: Iterable[Tick]) -> None:
         for tick in ticks:

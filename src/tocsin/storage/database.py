@@ -4,14 +4,18 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from tocsin.errors import Misconfigured, Unavailable
 from tocsin.storage.fuse import Fuse
+from tocsin.storage.watchdog import Watchdog
 
 Transaction = sa.Connection
+
+PING_PATIENCE_SEC = 2.0
 
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
@@ -59,6 +63,12 @@ class Database:
             detail = f"It can't be used: {str(error.orig).strip().splitlines()[0]}"
             raise Misconfigured("bad_setting", detail, "TOCSIN_DATABASE_URL") from error
 
+    def frees_abandoned_locks(self) -> bool:
+        """Whether the server ends a transaction whose client has gone silent."""
+        with self.read() as tx:
+            asked = sa.text("SHOW idle_in_transaction_session_timeout")
+            return self.is_sqlite or tx.scalar(asked) != "0"
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -93,7 +103,7 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
         "keepalives_idle": "3",
         "keepalives_interval": "1",
     }
-    return sa.create_engine(
+    engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg2", query={**defaults, **url.query}),
         json_serializer=_json_text,
         pool_pre_ping=True,
@@ -101,6 +111,14 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
         pool_timeout=5,
         hide_parameters=True,
     )
+    ping, watchdog = engine.dialect.do_ping, Watchdog(PING_PATIENCE_SEC)
+
+    def watched_ping(connection: Any) -> bool:
+        with watchdog.watching(connection.fileno()):
+            return ping(connection)
+
+    engine.dialect.do_ping = watched_ping  # type: ignore[method-assign, assignment]
+    return engine
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

@@ -9,28 +9,32 @@ from tocsin.errors import Unavailable
 
 # A refused connection fails at once, and needs no fuse. A timeout takes at least this long.
 SLOW_SEC = 0.9
+REST_SEC = 1.0
 
 
 class Fuse:
-    """After a call has timed out, one at a time may try, and the others fail at once."""
+    """After a call has timed out, all fail at once for a moment, and then one at a time may try."""
 
     def __init__(self, outage: Callable[[], Unavailable]) -> None:
         self._outage = outage
-        self._is_blown = False
+        self._blown_at: float | None = None
         self._trial = threading.Lock()
 
     @contextmanager
     def guarding(self) -> Iterator[None]:
-        is_trial, started = self._is_blown, time.monotonic()
-        if is_trial and not self._trial.acquire(blocking=False):
+        blown_at, started = self._blown_at, time.monotonic()
+        if blown_at is not None and (
+            started < blown_at + REST_SEC or not self._trial.acquire(blocking=False)
+        ):
             raise self._outage()
         try:
             yield
         except Unavailable:
-            self._is_blown = time.monotonic() - started >= SLOW_SEC
+            ended = time.monotonic()
+            self._blown_at = ended if ended - started >= SLOW_SEC else None
             raise
         else:
-            self._is_blown = False
+            self._blown_at = None
         finally:
-            if is_trial:
+            if blown_at is not None:
                 self._trial.release()

@@ -96,8 +96,9 @@ class Meter:
         return _read(dict(zip(reply[::2], reply[1::2], strict=True)))
 
     def last_heard(self) -> dict[str, int]:
-        """For each feed that has ever been heard from."""
+        """Where nobody knows, as in an emptied Redis, the silence starts now."""
         self.flush()
+        self._redis.call_all([("ZADD", _HEARD, "NX", self._clock(), f) for f in FEEDS.values()])
         times = self._redis.call_all([("ZSCORE", _HEARD, feed) for feed in FEEDS.values()])
         return {feed: int(at) for feed, at in zip(FEEDS.values(), times, strict=True) if at}
 

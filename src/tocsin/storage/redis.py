@@ -61,7 +61,7 @@ class Redis:
             socket_timeout=3,
             # One more try mends a connection that died while idle. Every script is written to
             # be run twice.
-            retry=Retry(NoBackoff(), 1),
+            retry=Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),
         )
 
     def run(self, script: str, keys: Sequence[str], args: Sequence[Argument]) -> Any:

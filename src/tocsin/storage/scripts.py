@@ -1,4 +1,7 @@
-"""Loads the scripts of `lua/`. A line `--@include a b` stands for those files of `include/`."""
+"""Loads the scripts of `lua/`. A line `--@include a b` stands for those files of `include/`.
+
+What follows a line `--@guarded` is run by `include/guard.lua`.
+"""
 
 import hashlib
 import re
@@ -18,6 +21,9 @@ def load_script(name: str) -> tuple[str, str]:
     source = _INCLUDE.sub(
         lambda line: "\n".join(_read(f"include/{part}") for part in line[1].split()), _read(name)
     )
+    head, is_guarded, body = source.partition("\n--@guarded\n")
+    if is_guarded:
+        source = f"{head}\nreturn guarded(function()\n{body}\nend)"
     return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 

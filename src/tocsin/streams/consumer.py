@@ -4,14 +4,14 @@
 """
 
 import secrets
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from tocsin.errors import Unavailable
 from tocsin.storage.database import Database
-from tocsin.streams.kinesis import Reader, Shard, Stream
+from tocsin.streams.kinesis import Reader, Shard, Stream, is_throttling
 from tocsin.streams.records import StreamRecord
 from tocsin.streams.shards import Shards, Taker
 from tocsin.streams.sharing import share_of
@@ -48,7 +48,9 @@ class Consumer:
 
     def step(self) -> bool:
         """Takes a batch from each shard."""
-        return any(list(self._threads.map(self._take, self._held.values())))
+        takes = [self._threads.submit(self._take, held) for held in self._held.values()]
+        wait(takes)  # for all, even if one fails, or the next step would join a shard's thread
+        return sum(take.result() for take in takes) > 0
 
     def tend(self) -> bool:
         # First, so that a shard that is saved as drained is in a listing that has its children.
@@ -90,7 +92,12 @@ class Consumer:
     def _take(self, held: _Held) -> bool:
         """Returns whether more is known to wait."""
         reader = held.reader
-        records = held.untaken or ([] if reader.is_drained else reader.read())
+        try:
+            records = held.untaken or ([] if reader.is_drained else reader.read())
+        except Unavailable as error:
+            if is_throttling(error):
+                return False
+            raise
         held.untaken = records  # the reader is past them, whatever happens next
         done = self._shards.take(self._taker, reader.shard.source, records, lambda: True).done
         held.untaken = records[done:]

@@ -67,7 +67,7 @@ class Reader:
         self.is_behind = True
 
     def read(self) -> list[StreamRecord]:
-        """It may find none although more follow. Being throttled counts as finding none."""
+        """It may find none although more follow."""
         stream, iterator = self._stream, self._iterator
         self._iterator = None  # if this fails, the iterator may have expired by the next call
         try:
@@ -76,10 +76,9 @@ class Reader:
                     ShardIterator=iterator or self._seek(), Limit=_RECORDS_PER_READ
                 )
         except Unavailable as error:
-            if aws.error_code(error.__cause__) != "ProvisionedThroughputExceededException":
-                raise
-            self._iterator, self.is_behind = iterator, True
-            return []
+            if is_throttling(error):
+                self._iterator = iterator
+            raise
         records = list(map(_record, page["Records"]))
         self._iterator = page.get("NextShardIterator")
         self.is_drained = self._iterator is None
@@ -98,6 +97,10 @@ class Reader:
             StreamName=self._stream.name, ShardId=self.shard.shard_id, **start
         )
         return str(found["ShardIterator"])
+
+
+def is_throttling(error: Unavailable) -> bool:
+    return aws.error_code(error.__cause__) == "ProvisionedThroughputExceededException"
 
 
 def _record(given: dict[str, Any]) -> StreamRecord:

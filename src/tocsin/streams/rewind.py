@@ -18,9 +18,9 @@ from tocsin.times import SECOND, Clock
 log = logging.getLogger(__name__)
 
 # Whatever was acknowledged arrived before the replay began. This allows for unequal clocks.
-_MARGIN = 5 * SECOND
+_MARGIN = SECOND
 _PAUSE_SEC = 0.2  # a shard may be read five times a second
-_FAILURES_BORNE = 50  # in a row. Giving up throws away the rebuild.
+_FAILURES_BORNE = 100  # in a row. Giving up throws away the rebuild.
 
 
 def lost_ticks(stream: Stream, database: Database, clock: Clock) -> Iterator[tuple[str, Record]]:
@@ -53,18 +53,22 @@ def lost_ticks(stream: Stream, database: Database, clock: Clock) -> Iterator[tup
 
 
 def _records(reader: Reader, until: int) -> Iterator[StreamRecord]:
-    failures = 0
     # A closed shard is read to its end, since only that says that its children may follow.
-    while not reader.is_drained and (reader.is_behind or reader.shard.is_closed):
-        try:
-            records, failures = reader.read(), 0
-        except Unavailable as error:
-            records, failures = [], failures + 1
-            if failures > _FAILURES_BORNE:
-                raise
-            log.warning("The replay is waiting: %s", error)
+    is_open = not reader.shard.is_closed
+    while not reader.is_drained:
+        records = _read(reader)
         yield from records
-        if records and records[-1].arrived_at > until and not reader.shard.is_closed:
+        # Kinesis may round how far behind a page is, so only an empty one shows the tip.
+        if is_open and (records[-1].arrived_at > until if records else not reader.is_behind):
             return
-        if not records and reader.is_behind:
+
+
+def _read(reader: Reader) -> list[StreamRecord]:
+    for failures in range(1, _FAILURES_BORNE):
+        try:
+            return reader.read()
+        except Unavailable as error:
+            if failures % 10 == 0:
+                log.warning("The replay is waiting: %s", error)
             time.sleep(_PAUSE_SEC)
+    return reader.read()

@@ -27,9 +27,9 @@ class Sandbox:
     """Use it in a `with` block. It keeps nothing, and takes no TOCSIN_ setting from outside."""
 
     def __init__(
-        self, settings: Mapping[str, str] | None = None, *, now: datetime | None = None
+        self, settings: Mapping[str, object] | None = None, *, now: datetime | None = None
     ) -> None:
-        self._given = dict(settings or {})
+        self._given = {name: str(value) for name, value in (settings or {}).items()}
         for name in filter(self._given.get, _STORES):
             raise Misconfigured("bad_setting", "A sandbox has stores of its own.", name)
         self._start = times.now() if now is None else times.parse_time(now)

@@ -30,13 +30,13 @@ class Mark(NamedTuple):
 
 
 def read_marks(index: Index) -> list[Mark | None]:
-    found, _ = index.run_each("mark", "mark", {p.number: Call() for p in index.partitions})
+    found, _ = index.run_each("mark", "mark stream", {p.number: Call() for p in index.partitions})
     return [_mark(*found[p.number]) if p.number in found else None for p in index.partitions]
 
 
 def read_mark(partition: Partition) -> Mark | None:
     try:
-        return _mark(*partition.run("mark", "mark"))
+        return _mark(*partition.run("mark", "mark stream"))
     except Refused:
         return None
 
@@ -52,7 +52,10 @@ class Build:
         """Takes the lease, and closes the partition."""
         self.partition = partition
         self._pages = self._generation = 0
-        (self._slots,) = self._run("rebuild_close", "mark zones")  # those that may have sets
+        (self._slots,) = self._run("rebuild_close", "mark zones stream")  # that may have sets
+
+    def check(self) -> None:
+        self._run("rebuild_renew", "")
 
     def wipe(self, slots: int) -> None:
         slots = max(slots, self._slots)

@@ -18,7 +18,7 @@ VERSION = 1
 
 # What a partition holds beside its symbols' sets. A rebuild spares `lease` and `audit`.
 KEYS = {
-    "mark": "hash: generation, state, server, builder, entries written, horizon of `seen`",
+    "mark": "hash: generation, state, server, builder, entries written and trimmed, horizon",
     "names": "hash: symbol to slot",
     "settings": "hash: slot to tick settings",
     "quotes": "string: a QUOTE for each slot",

@@ -1,5 +1,6 @@
 """One partition of the index, and the ways in which its scripts say no."""
 
+import logging
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 from tocsin.errors import Unavailable
 from tocsin.prices.index import layout
 from tocsin.storage.redis import Argument, Redis
+
+log = logging.getLogger(__name__)
 
 
 class Refusal(StrEnum):
@@ -63,6 +66,9 @@ class Partition:
 
     def answer(self, reply: list[Any]) -> list[Any] | Refused:
         status, *values = reply
+        if status == b"damaged":
+            log.error("Partition %d is damaged, and will be rebuilt: %s", self.number, values[0])
+            return Refused(self, Refusal.NOT_BUILT)
         return values if status == b"ok" else Refused(self, Refusal(status.decode()))
 
 

@@ -69,10 +69,12 @@ def read(partition: Partition, after: Cursor) -> Iterator[Entry]:
         f"{after.generation}-{after.entry + 1}",
         f"{after.generation}-{after.entry + _ENTRIES_PER_READ}",
     )
-    for entry_id, fields in entries:
+    for number, (entry_id, fields) in enumerate(entries, after.entry + 1):
+        if entry_id != b"%d-%d" % (after.generation, number):
+            return  # what is missing has to be replayed first
         lines = fields.get(b"positions", b"").decode().splitlines()
         yield Entry(
-            Cursor(*map(int, entry_id.split(b"-"))),
+            Cursor(after.generation, number),
             [_change(line) for line in fields[b"changes"].decode().splitlines() if line],
             _quotes(partition.number, fields[b"spans"], fields[b"quotes"]),
             dict(zip(lines[::2], lines[1::2], strict=True)),
