@@ -23,9 +23,9 @@ class Waits:
         self._starts, self._ends = np.array(sorted(periods), np.int64).reshape(-1, 2).T
 
     def longest_sec(self, during: Period) -> float:
-        """The whole length of the longest that was under way at some time in the period."""
-        overlaps = (self._starts < during.end) & (self._ends > during.start)
-        return float((self._ends - self._starts)[overlaps].max(initial=0)) / SECOND
+        """Of those that ended in the period. One that outlasts it was held up by the next fault."""
+        ended = (during.start < self._ends) & (self._ends <= during.end)
+        return float((self._ends - self._starts)[ended].max(initial=0)) / SECOND
 
     def share_out(self, during: Period) -> float:
         """The share of the period that is covered by waits of over `OUT_AFTER`."""

@@ -67,15 +67,15 @@ def _strike_all(rig: Rig, load: Load, chance: random.Random, *, quick: bool) -> 
     _settle(rig, load, calm_until := times.now())
 
     kinds, struck = faults.schedule(chance, quick=quick), defaultdict[Kind, list[Period]](list)
-    storm_from = times.now()
+    storm_from = start = times.now()
     for number, kind in enumerate(kinds, 1):
         time.sleep(chance.uniform(0, 0.25))  # or each would land at the same point of a poll
-        start = times.now()
-        progress(f"{times.format_time(start)} {number:>3}/{len(kinds)} {kind.label}")
+        progress(f"{times.format_time(times.now())} {number:>3}/{len(kinds)} {kind.label}")
         with kind.strike(rig, chance):
             _settle(rig, load, times.now())
         _settle(rig, load, times.now())  # a return can disturb too, and belongs to its fault
-        struck[kind].append(Period(start, times.now()))
+        struck[kind].append(Period(start, end := times.now()))
+        start = end
         for member in rig.everyone():
             member.check_alive()
     return _Timeline(Period(calm_from, calm_until), Period(storm_from, times.now()), struck)
