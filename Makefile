@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAMBDA_PYTHON ?= $(firstword $(wildcard .tools/bin/python3.13) python3.13)
 
-.PHONY: run test lint bench openapi pins clean tools test-infra bundle deploy
+.PHONY: run test lint bench chaos openapi pins clean tools test-infra bundle deploy
 
 run: .venv/installed  ## Start the demo
 	@$(BIN)/tocsin serve --demo $(ARGS)
@@ -30,6 +30,9 @@ deploy: infra/node_modules/installed  ## Put this commit on AWS: make deploy NAM
 
 bench: .venv/installed  ## Run every benchmark
 	$(BIN)/python -m benchmarks all $(ARGS)
+
+chaos: .venv/installed infra/node_modules/installed  ## Kill processes and servers under load
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 openapi: .venv/installed  ## Rewrite api/openapi.json from the routes
 	$(BIN)/python -m api.openapi > api/openapi.json
