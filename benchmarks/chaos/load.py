@@ -158,14 +158,14 @@ class Load:
 
 @contextmanager
 def running_load(rig: Rig, seed: int) -> Iterator[Load]:
-    with (
-        tocsin.Producer(f"kinesis://{STREAM}", partitions=PARTITIONS, timeout_sec=5) as producer,
-        ThreadPoolExecutor(3) as pool,
-    ):
-        load = Load(rig, producer, seed)
+    producer = tocsin.Producer(f"kinesis://{STREAM}", partitions=PARTITIONS, timeout_sec=5)
+    load = Load(rig, producer, seed)
+    with ThreadPoolExecutor(3) as pool:
         try:
             load.prepare()
             load.start(pool)
             yield load
         finally:
             load.abandon()
+            with suppress(tocsin.TocsinError):  # Ctrl-C has reached kinesalite too
+                producer.close()
