@@ -6,7 +6,8 @@
 -- Args:  caller, generation, the token read, the new token, budget, source, position or '',
 --        span count, then (first slot, quotes) for each span, then (slot, steps, blocks) for
 --        each path
--- Reply: ok, 1 if work is left, the new zones of the paths' slots | not_built | stale | busy
+-- Reply: ok, 1 if work is left, whose ticks to copy to bands, the new zones of the paths' slots
+--        | not_built | stale | busy
 -- Twice: the second run finds its own token, does nothing, and leaves out the zones.
 --@include call server mark tokens packed journal symbol walk guard
 --@guarded
@@ -19,12 +20,12 @@ if not state then
 end
 if generation ~= expected_generation or current_token() ~= read_token then
   if redis.call('LPOS', keys.tokens, new_token) then
-    return { 'ok', redis.call('EXISTS', keys.unfinished) }
+    return { 'ok', redis.call('EXISTS', keys.unfinished), copies or '' }
   end
   return { 'stale' }
 end
 if not takes_ticks_from(caller) then
-  return { 'not_built' }
+  return refusal()
 end
 
 local turn = redis.call('GET', keys.turn)
@@ -65,4 +66,4 @@ end
 if #journal.words > 0 then
   journal.append()
 end
-return { 'ok', work_left, table.concat(zones) }
+return { 'ok', work_left, copies or '', table.concat(zones) }

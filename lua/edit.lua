@@ -17,7 +17,7 @@
 local caller, expected_generation, cursor, new_token = take(4)
 
 if not takes_edits_from(caller) then
-  return { 'not_built' }
+  return refusal()
 end
 local entries, horizon = unpack(redis.call('HMGET', keys.mark, 'entries', 'horizon'))
 if generation ~= expected_generation or tonumber(cursor) < tonumber(horizon) then
@@ -42,10 +42,7 @@ local function first_sight(name)
 end
 
 local function take_out(edit)
-  for set in pairs(EMPTY) do
-    remove(edit.slot, set, edit.member)
-  end
-  redis.call('HDEL', keys.rules, edit.member)
+  forget(edit.slot, edit.member)
   first_sight('+' .. edit.member) -- so that a placement that comes later is void
   journal.note('removed', edit.member)
   return 'removed'

@@ -6,7 +6,7 @@
 -- Twice: harmless.
 --@include call server mark
 
-if state ~= 'open' and state ~= 'loading' then
+if not state or state == 'closed' then
   return { 'not_built' }
 end
 return { 'ok', generation, unpack(redis.call('HMGET', keys.names, unpack(ARGV))) }

@@ -1,6 +1,6 @@
 -- Reads the partition's mark, as every other script sees it.
 --
--- Keys:  mark; and for a partition, stream
+-- Keys:  mark; and for a partition, stream and lease
 -- Args:  none
 -- Reply: ok, state, generation, the number of the stream's last entry | not_built
 -- Twice: harmless.
@@ -13,5 +13,8 @@ end
 local entries, trimmed = unpack(redis.call('HMGET', keys.mark, 'entries', 'trimmed'))
 if keys.stream and redis.call('XLEN', keys.stream) ~= entries - trimmed then
   error('Entries are missing from the stream')
+end
+if state == 'paused' and redis.call('EXISTS', keys.lease) == 1 then
+  state = 'open' -- as it soon will be
 end
 return { 'ok', state, generation, entries }

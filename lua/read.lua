@@ -12,7 +12,7 @@
 local caller, expected_generation, source, claim, turn_ms = take(5)
 
 if not takes_ticks_from(caller) then
-  return { 'not_built' }
+  return refusal()
 end
 if generation ~= expected_generation then
   return { 'rebuilt' }

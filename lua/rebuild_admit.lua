@@ -1,7 +1,7 @@
 -- Lets everybody's edits in, and checkpoints out, once the rebuild has replayed what it must.
 --
 -- Keys:  mark, lease
--- Args:  holder, lease in ms
+-- Args:  holder, lease in ms, the symbols whose ticks are to be copied to bands
 -- Reply: ok | busy
 -- Twice: harmless.
 --@include call server mark lease
@@ -9,5 +9,6 @@
 if not renew_lease(take(2)) or state ~= 'loading' then
   return { 'busy' }
 end
+redis.call('HSET', keys.mark, 'copies', take())
 redis.call('HDEL', keys.mark, 'builder')
 return { 'ok' }

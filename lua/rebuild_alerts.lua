@@ -2,15 +2,15 @@
 -- the quote moves some of them on, and those changes are appended to the stream like any others.
 --
 -- Keys:  mark, lease, quotes, zones, rules, stream, and the sets of each alert's slot
--- Args:  holder, lease in ms, page number, and the alerts, grouped by slot. Each is a line of
---        slot, member, phase, end of cooldown or '-', and rule.
+-- Args:  holder, lease in ms, a name for this page, and the alerts, grouped by slot. Each is a
+--        line of slot, member, phase, end of cooldown or '-', and rule.
 -- Reply: ok | busy
--- Twice: the second run finds its page number in the mark and does nothing.
+-- Twice: the second run finds its page's name in the mark and does nothing.
 --@include call server mark lease packed journal symbol place
 
 local holder, lease_ms, page, alerts = take(4)
 
-if not renew_lease(holder, lease_ms) or state ~= 'loading' then
+if not renew_lease(holder, lease_ms) or (state ~= 'loading' and state ~= 'paused') then
   return { 'busy' }
 end
 if redis.call('HGET', keys.mark, 'page') == page then

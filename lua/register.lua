@@ -6,7 +6,7 @@
 -- Twice: harmless, and so is a late run, since older settings never replace newer ones.
 --@include call server mark
 
-if state ~= 'open' and state ~= 'loading' then
+if not state or state == 'closed' then
   return { 'not_built' }
 end
 if generation ~= take() then

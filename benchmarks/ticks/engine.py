@@ -83,7 +83,8 @@ class Engine:
             cursor = Cursor(_GENERATION, 0)
             while entries := list(stream.read(partition, cursor)):
                 cursor = entries[-1].cursor
-                fires = (c for entry in entries for c in entry.changes if c.crossing)
+                text = "\n".join(section.text for entry in entries for section in entry.sections)
+                fires = (change for change in stream.read_changes(text) if change.crossing)
                 fired += [_row(alert.alert_id) for change in fires for alert in change.alerts]
         return fired
 

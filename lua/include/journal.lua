@@ -1,15 +1,20 @@
 -- Gathers what one call changed, and appends it to the stream as one entry, numbered within the
 -- generation. prices/index/stream.py describes the fields and reads them.
-local journal = { words = {}, spans = {}, quotes = {} }
+local journal = { words = {}, spans = {}, quotes = {}, opening = '' }
 
 -- Members that share a heading share a line, so that a burst costs only its members.
 function journal.note(heading, member)
   local words = journal.words
   if heading ~= journal.heading then
-    words[#words + 1] = '\n' .. heading
-    journal.heading = heading
+    words[#words + 1] = journal.opening .. '\n' .. heading
+    journal.heading, journal.opening = heading, ''
   end
   words[#words + 1] = member
+end
+
+-- The changes that follow, if any, are what ticks did to this symbol.
+function journal.begin_symbol(slot)
+  journal.heading, journal.opening = nil, '\n@' .. slot
 end
 
 function journal.note_quotes(first_slot, packed)

@@ -45,6 +45,13 @@ local function remove(slot, set, member)
   redis.call('ZREM', set_key(slot, set), member)
 end
 
+local function forget(slot, member)
+  for set in pairs(EMPTY) do
+    remove(slot, set, member)
+  end
+  redis.call('HDEL', keys.rules, member)
+end
+
 local function trips(set, level, price)
   if set == 'falling' then
     return price < level

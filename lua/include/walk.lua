@@ -111,6 +111,7 @@ end
 
 local function follow(slot, path)
   local symbol, noted = open_symbol(slot), #journal.words
+  journal.begin_symbol(slot)
   local finished = advance(symbol, path)
   budget = budget - SYMBOL_COST
   save_zone(symbol)

@@ -15,6 +15,7 @@ NAMES = (
     "rebuilder",
     "upkeep",
     "auditor",
+    "balancer",
     "scheduler",
     "reconciler",
     "dispatcher",
@@ -33,6 +34,8 @@ def before_sending(services: Services) -> list[Role]:
         Role("upkeep", services.upkeep.step, idle_sec=1),
         Role("upkeep", services.streams.bookmarks.step, idle_sec=1),
         Role("upkeep", services.purger.step, idle_sec=5),
+        Role("balancer", services.monitor.step, idle_sec=5),
+        Role("balancer", services.mover.step, idle_sec=2, busy_sec=0.2),
         Role("scheduler", services.jobs.scheduler.step, idle_sec=0.5),
         Role("reconciler", services.jobs.reconciler.step, idle_sec=60),
     ]

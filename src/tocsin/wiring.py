@@ -32,11 +32,15 @@ from tocsin.people import People
 from tocsin.prices.alerts import Alerts
 from tocsin.prices.announcer import Announcer
 from tocsin.prices.auditor import Auditor
+from tocsin.prices.bands.monitor import Monitor
+from tocsin.prices.bands.mover import Mover
+from tocsin.prices.bands.stop import Stopper
 from tocsin.prices.directory import Directory
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.gap import Gap
 from tocsin.prices.index.partition import Index, Limits
 from tocsin.prices.intake import Intake
+from tocsin.prices.ledger import Ledger as FireLedger
 from tocsin.prices.rebuilder import Rebuilder
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.relay import Relay
@@ -107,7 +111,10 @@ class Services:
     symbols: Symbols
     feeder: Feeder
     intake: Intake
+    ledger: FireLedger
     recorder: Recorder
+    monitor: Monitor
+    mover: Mover
     relay: Relay
     rebuilder: Rebuilder
     auditor: Auditor
@@ -139,7 +146,8 @@ def open_services(
         stack.callback(meter.flush)
 
         announcer = Announcer(has_topic=settings.topic_arn is not None)
-        recorder = Recorder(database, index, announcer, meter, clock, store.store_id)
+        ledger = FireLedger(announcer, meter, clock, store.store_id)
+        recorder = Recorder(database, index, ledger, clock)
         relay = Relay(database, index, clock)
         symbols = Symbols(database, relay, clock, store.partitions)
         feeder = Feeder(index, Directory(index, symbols))
@@ -173,7 +181,10 @@ def open_services(
             symbols=symbols,
             feeder=feeder,
             intake=Intake(index, feeder, recorder, meter, clock),
+            ledger=ledger,
             recorder=recorder,
+            monitor=Monitor(database, store.partitions, clock),
+            mover=Mover(database, symbols, Stopper(database, index, recorder)),
             relay=relay,
             rebuilder=rebuilder,
             auditor=Auditor(database, index, recorder, rebuilder, meter),

@@ -105,7 +105,7 @@ def run_demo(services: Services, address: str) -> Iterator[None]:
             maildir=services.settings.maildir / "new",
         )
     )
-    services.recorder.listeners.append(_show)
+    services.ledger.listeners.append(_show)
     post_job = partial(demo_jobs.post_one, services.jobs)
     with loops.running([Role("demo feed", send_prices, 0.5), Role("demo jobs", post_job, 60)]):
         yield

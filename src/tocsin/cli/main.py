@@ -10,6 +10,7 @@ import click
 import tocsin
 from tocsin import logs
 from tocsin.cli import (
+    bands,
     deliveries,
     doctor,
     feed,
@@ -55,6 +56,7 @@ for command in (
     migrate.migrate,
     reindex.reindex,
     doctor.doctor,
+    bands.bands,
     reconcile.reconcile,
     deliveries.deliveries,
     quarantine.quarantine,

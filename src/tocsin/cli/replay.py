@@ -57,7 +57,7 @@ def replay(
 
     with reading.throwaway_services() as s, reading.Source(prices, s.settings.data_dir) as source:
         file = PriceFile(source.path, source.label, hints, source.watch("Reading"))
-        engine = Replay(s.database, s.symbols, s.intake, s.recorder, s.rebuilder)
+        engine = Replay(s.database, s.symbols, s.intake, s.ledger, s.rebuilder)
         unpriced = engine.load(listed, file.symbols, hints.symbol)
         fires = list(engine.run(file.ticks(times.now(), source.watch("Replaying")), batch))
 

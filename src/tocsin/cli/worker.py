@@ -26,6 +26,7 @@ def worker(chosen: tuple[str, ...]) -> None:
     rebuilder   builds what Redis has lost of the indexes
     upkeep      takes checkpoints, and tidies up
     auditor     compares the index with the database, and mends it
+    balancer    spreads hot symbols over partitions
     scheduler   makes the digests of jobs that are due
     reconciler  looks each night for job matches that were missed
     dispatcher  puts the deliveries that are due on the queue

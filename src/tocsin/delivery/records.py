@@ -108,6 +108,7 @@ class Priority(StrEnum):
 
     AWAITED = "awaited"  # confirmations and tests: somebody is watching for it
     PROMPT = "prompt"  # fires
+    BURST = "burst"  # those of a symbol that has had very many at once
     BULK = "bulk"  # what can wait: digests, matches, and a slow webhook's backlog
 
 

@@ -39,9 +39,10 @@ def read(services: Services) -> Iterator[Sample]:
 
 
 def read_backlogs(services: Services) -> dict[str, Backlog]:
-    found = {}
-    with suppress(Unavailable):
-        found["fires"] = Backlog(*stream.backlog(services.index))
+    found: dict[str, Backlog] = {}
     with suppress(Unavailable), services.database.read() as tx:
         found |= backlogs.measure(tx, services.clock())
+    with suppress(Unavailable):
+        spilled, (size, age) = found.get("fires", Backlog(0, 0)), stream.backlog(services.index)
+        found["fires"] = Backlog(spilled.size + size, max(spilled.age, age))
     return found

@@ -13,6 +13,7 @@ from tocsin.prices.records import Alert, Fire, Status, Symbol
 from tocsin.prices.relay import Relay
 from tocsin.prices.rules import Phase
 from tocsin.prices.store import alerts as store
+from tocsin.prices.store import bands
 from tocsin.prices.store import fires as fire_store
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.storage import idempotency, outbox, owners
@@ -43,7 +44,7 @@ class Alerts:
                 owed = outbox.about(tx, made)
             else:
                 alert_id = owners.next_id(tx, owner_id, "alerts")
-                alert = _new(tx, alert_id, user_id, fields, now)
+                alert = _in_its_band(tx, _new(tx, alert_id, user_id, fields, now))
                 self._check_cap(tx, owner_id)
                 _check_channels(tx, owner_id, alert.channel_ids)
                 store.insert(tx, alert)
@@ -61,6 +62,8 @@ class Alerts:
             after = lifecycle.edited(
                 before, _named_symbol(tx, fields) or before.symbol, fields, now
             )
+            if after.version != before.version:
+                after = _in_its_band(tx, after)
             if after.status.active and not before.status.active:
                 self._check_cap(tx, owner_id)
             _check_channels(
@@ -119,7 +122,7 @@ class Alerts:
             return alert
         # It is waiting or has fired, and the reply should say so.
         with suppress(Unavailable, NotFound):
-            self._recorder.catch_up(ids.partition_of(alert.symbol.symbol_id))
+            self._recorder.catch_up(ids.partition_of(alert.band_id))
             return self.get(alert.user_id, alert.alert_id)
         return alert
 
@@ -154,6 +157,11 @@ def _new(tx: Transaction, alert_id: int, user_id: str, fields: Fields, now: int)
     if symbol is None:
         raise Invalid("missing_field", "Give symbol or product_id.", "symbol")
     return lifecycle.new_alert(alert_id, user_id, symbol, fields, now)
+
+
+def _in_its_band(tx: Transaction, alert: Alert) -> Alert:
+    place = (alert.symbol.symbol_id, alert.rule.target_price, alert.alert_id)
+    return replace(alert, band_id=bands.band_for(tx, *place))
 
 
 def _named_symbol(tx: Transaction, fields: Fields) -> Symbol | None:

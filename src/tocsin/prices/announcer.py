@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from tocsin.delivery.owing import Notice, Routes
-from tocsin.delivery.records import Event, EventType
+from tocsin.delivery.records import Event, EventType, Priority
 from tocsin.prices.records import Fire, Symbol
 from tocsin.prices.schemas import FireSchema
 from tocsin.prices.store import symbols as symbol_store
@@ -19,7 +19,12 @@ class Announcer:
         self._has_topic = has_topic
 
     def announce(
-        self, tx: Transaction, fires: Sequence[Fire], alerts: Mapping[int, Progress], now: int
+        self,
+        tx: Transaction,
+        fires: Sequence[Fire],
+        alerts: Mapping[int, Progress],
+        now: int,
+        priority: Priority,
     ) -> None:
         if not fires:
             return
@@ -27,7 +32,7 @@ class Announcer:
         if heard := [fire for fire in fires if routes.lead_anywhere(owned.owner_of(fire.alert_id))]:
             symbols = symbol_store.named(tx, {fire.symbol for fire in heard})
             notices = [_notice(f, symbols[f.symbol], alerts[f.alert_id]) for f in heard]
-            routes.owe(tx, notices, now)
+            routes.owe(tx, notices, now, priority)
 
 
 def _notice(fire: Fire, symbol: Symbol, alert: Progress) -> Notice:

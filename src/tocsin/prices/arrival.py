@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tocsin.prices.bands.records import Copies
 from tocsin.prices.batch import Grouped, Ints, TickBatch
 from tocsin.prices.index.snapshot import Position
 from tocsin.prices.records import NO_SEQ
@@ -24,9 +25,11 @@ class Arrival:
         self._records = records
         self.source = source
         self.batch = TickBatch.join([record.ticks for record in records])
-        # Both are filled in as partitions commit.
+        # These are filled in as partitions commit.
         self.verdicts = all_accepted(len(self.batch))
         self.taken_by: dict[int, int] = {}  # partition, and its generation
+        self.copies: list[Copies] = []
+        self.symbol_ids: Ints = np.empty(0, np.int64)  # of each run
 
     def judged_by_time(self) -> Verdicts:
         verdicts, start = all_accepted(len(self.batch)), 0

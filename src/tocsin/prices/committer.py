@@ -47,6 +47,7 @@ class Committer:
 
         # Before anything else can fail, since these ticks must never be fed again.
         arrival.taken_by |= {number: generations[number] for number in committed}
+        arrival.copies += (each for done in committed.values() for each in done.copies)
         for number, done in committed.items():
             if done.work_left:
                 finish(self._index[number])

@@ -1,11 +1,13 @@
 """Takes ticks to the index: finds their symbols, and tries until every partition has its part."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tocsin.prices.admission import admit
 from tocsin.prices.arrival import Arrival, Record
-from tocsin.prices.batch import Grouped
+from tocsin.prices.bands.copying import copied
+from tocsin.prices.batch import Grouped, Ints
 from tocsin.prices.committer import Committer
 from tocsin.prices.directory import Directory, Resolved
 from tocsin.prices.index.partition import Index, Refusal, Refused
@@ -19,6 +21,7 @@ _RACES = 2
 class Receipt(NamedTuple):
     verdicts: Verdicts  # for each tick of each record
     generations: dict[int, int]  # of the partitions that took a part
+    symbol_ids: list[Ints]  # with those of bands, and some more than once
 
 
 class Feeder:
@@ -34,15 +37,26 @@ class Feeder:
         often they are delivered. After `Unavailable`, some partitions may have taken their part.
         """
         if not any(len(record.ticks) for record in records):
-            return Receipt(all_accepted(0), {})
-        arrival = Arrival(records, source)
-        await_rebuild = source is not None and not self._index.caller
+            return Receipt(all_accepted(0), {}, [])
+        own = self._feed(Arrival(records, source))
+        arrivals = [own]
+        # A replay sees to bands itself, since each may have lost other ticks than its symbol.
+        for copies in () if self._index.caller else own.copies:
+            found = (copied(record, copies.symbol, copies.bands) for record in records)
+            if some := [record for record in found if record is not None]:
+                arrivals.append(self._feed(Arrival(some, source and copies.source_for(source))))
+        # The earliest, if a partition was rebuilt in between.
+        generations = dict(ChainMap(*(each.taken_by for each in arrivals)))
+        return Receipt(own.verdicts, generations, [each.symbol_ids for each in arrivals])
+
+    def _feed(self, arrival: Arrival) -> Arrival:
+        await_rebuild = arrival.source is not None and not self._index.caller
         patience = Patience(self._index.limits.patience_sec, await_rebuild=await_rebuild)
         while refusals := self._feed_the_rest(arrival, take_turn=patience.tries >= _RACES):
             if any(refused.refusal == Refusal.REBUILT for refused in refusals):
                 self._directory.forget()
             patience.bear(refusals)
-        return Receipt(arrival.verdicts, arrival.taken_by)
+        return arrival
 
     def admitted(self, arrival: Arrival) -> Grouped:
         """The ticks that aren't rejected. It feeds none."""
@@ -57,6 +71,7 @@ class Feeder:
             return [refused]
 
     def _admit(self, arrival: Arrival, resolved: Resolved) -> Grouped:
+        arrival.symbol_ids = resolved.symbol_ids
         rejections = arrival.judged_by_time()
         admit(arrival.batch, rejections, resolved, self._directory)
         ticks = Grouped.gather(arrival.batch, resolved.symbol_ids)

@@ -6,15 +6,18 @@ that arrived before.
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 
 from tocsin.prices import ids
 from tocsin.prices.arrival import Arrival, Record
+from tocsin.prices.bands.copying import copied
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.index.snapshot import Position
 from tocsin.prices.overlap import Overlap
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.records import StoredQuote
 from tocsin.prices.relay import MESSAGES_PER_STEP, Relay
+from tocsin.prices.store import bands as band_store
 from tocsin.prices.store import quotes as quote_store
 from tocsin.storage import outbox
 from tocsin.storage.database import Database
@@ -54,7 +57,7 @@ class Gap:
         with self._database.read() as tx:
             positions = {number: quote_store.read_positions(tx, number) for number in numbers}
         overlap = Overlap(self._ahead)
-        for source, records in self._between_edits(numbers, lost_ticks()):
+        for source, records in self._between_edits(numbers, self._share(numbers, lost_ticks())):
             if overlap.is_left:
                 checkpointed = {
                     number: Position(source, int(of[source])) if source in of else None
@@ -65,24 +68,37 @@ class Gap:
                 arrival.spoil(overlap.rows_among(ticks))
             self._feeder.feed(records, source)
 
+    def _share(
+        self, numbers: Collection[int], lost: Iterable[tuple[str, Record]]
+    ) -> Iterator[tuple[str, Record]]:
+        """The ticks for these partitions' symbols and bands."""
+
+        @cache
+        def is_wanted(name: str) -> bool:
+            return ids.partition_for(name, self._partitions) in numbers
+
+        with self._database.read() as tx:
+            hot = [(c, list(filter(is_wanted, c.bands))) for c in band_store.copies(tx)]
+        for source, record in lost:
+            if len(own := record.ticks.of_symbols(is_wanted)):
+                yield source, record._replace(ticks=own)
+            for copies, bands in hot:
+                if (copy := copied(record, copies.symbol, bands)) is not None:
+                    yield copies.source_for(source), copy
+
     def _between_edits(
         self, numbers: Collection[int], lost: Iterable[tuple[str, Record]]
     ) -> Iterator[tuple[str, list[Record]]]:
-        """Batches of these partitions' ticks. It applies each edit when their turn has come."""
+        """Batches of records. It applies each edit when their turn has come."""
         edits = _Edits(self._database, self._recorder, numbers, self._clock)
-        batches, size, wanted = defaultdict[str, list[Record]](list), 0, frozenset(numbers)
+        batches, size = defaultdict[str, list[Record]](list), 0
         for source, record in lost:
-            own = record.ticks.of_symbols(
-                lambda s: ids.partition_for(s, self._partitions) in wanted
-            )
-            if not len(own):
-                continue
             while (due := edits.made_by(record.arrived_at)) or size >= TICKS_PER_STEP:
                 yield from batches.items()  # a parent shard's comes before its child's
                 batches, size = defaultdict(list), 0
                 self._relay.apply(due)
-            batches[source].append(record._replace(ticks=own))
-            size += len(own)
+            batches[source].append(record)
+            size += len(record.ticks)
         yield from batches.items()
 
 
@@ -103,8 +119,7 @@ class _Edits:
         """Some that have not been given yet. The caller applies them before it asks again."""
         if not self._page and time > self._complete_until:
             # Recording deletes those that have been applied. A cursor could pass a late commit.
-            while self._recorder.record(self._numbers, wait=True)[1]:
-                pass
+            self._recorder.record_all(self._numbers)
             now = self._clock()
             with self._database.read() as tx:
                 self._page += outbox.oldest(tx, self._numbers, MESSAGES_PER_STEP)

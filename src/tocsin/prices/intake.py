@@ -67,7 +67,8 @@ class Intake:
         )
         if {number: cursor.generation for number, cursor in targets.items()} != receipt.generations:
             raise Unavailable("index_unavailable", "The index was rebuilt in the meantime.")
-        self._recorder.record_through(targets, patience_sec)
+        own = set(np.concatenate(receipt.symbol_ids).tolist() if targets else ())
+        self._recorder.record_through(targets, patience_sec, only=own)
 
         rows = np.flatnonzero(receipt.verdicts).tolist()
         reasons = {row: Verdict(receipt.verdicts[row]).reason for row in rows}

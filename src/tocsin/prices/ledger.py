@@ -1,17 +1,61 @@
-"""Works out what a stretch of the index's changes does to alerts, and which fires it makes."""
+"""Writes what a stretch of the index's changes does to alerts, and the fires that it makes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from tocsin.delivery.records import Priority
+from tocsin.logs import trail
 from tocsin.prices import ids, messages
+from tocsin.prices.announcer import Announcer
 from tocsin.prices.ids import AlertVersion
 from tocsin.prices.index.stream import Change, Crossing
 from tocsin.prices.records import Fire, Status
 from tocsin.prices.rules import AlertType, Phase
+from tocsin.prices.store import fires as fire_store
+from tocsin.prices.store import progress
 from tocsin.prices.store.progress import Progress
+from tocsin.storage import outbox
+from tocsin.storage.database import Transaction
+from tocsin.storage.meter import Count, Latency, Meter
 from tocsin.storage.outbox import Key
-from tocsin.times import SECOND
+from tocsin.times import SECOND, Clock
 
 _MOVES = frozenset({"fired", Phase.READY, Phase.WAITING})
+_FIRES_PER_LINE = 100
+
+
+class Ledger:
+    def __init__(self, announcer: Announcer, meter: Meter, clock: Clock, store_id: str) -> None:
+        self._announcer = announcer
+        self._meter = meter
+        self._clock = clock
+        self._store_id = store_id
+        # Told of fires after the commit, so a crash can skip them: for display, not delivery.
+        self.listeners: list[Callable[[Sequence[Fire]], None]] = []
+
+    def record(
+        self, tx: Transaction, changes: Sequence[Change], *, is_burst: bool = False
+    ) -> list[Fire]:
+        alerts = progress.lock(tx, alerts_moved_by(changes))
+        fires = apply(changes, alerts, self._store_id)
+        progress.save(tx, alerts.values())
+        fire_store.insert(tx, fires, self._clock())
+        priority = Priority.BURST if is_burst else Priority.PROMPT
+        self._announcer.announce(tx, fires, alerts, self._clock(), priority)
+        outbox.delete(tx, messages_settled_by(changes))
+        return fires
+
+    def report(self, fires: Sequence[Fire]) -> None:
+        """Once they are committed."""
+        if not fires:
+            return
+        now = self._clock()
+        self._meter.add(Count.FIRES, len(fires))
+        self._meter.observe(Latency.TICK_TO_FIRE, (now - fire.fired_at for fire in fires))
+        for first in range(0, len(fires), _FIRES_PER_LINE):
+            fire_ids = [fire.fire_id for fire in fires[first : first + _FIRES_PER_LINE]]
+            trail.info("Recorded fires", extra={"fields": {"fire_ids": fire_ids}})
+        for listener in self.listeners:
+            listener(fires)
 
 
 def alerts_moved_by(changes: Iterable[Change]) -> set[int]:

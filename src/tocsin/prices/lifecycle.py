@@ -29,6 +29,7 @@ def new_alert(alert_id: int, user_id: str, symbol: Symbol, fields: Fields, now: 
         note=fields.get("note"),
         created_at=now,
         updated_at=now,
+        band_id=symbol.symbol_id,
         channel_ids=fields.get("channel_ids"),
     )
 

@@ -29,7 +29,7 @@ def remove(alert: Alert) -> Message:
 
 
 def _about(alert: Alert, topic: str, phase: Phase | None) -> Message:
-    symbol_id = alert.symbol.symbol_id
+    symbol_id = alert.band_id
     return Message(
         Key(alert.alert_id, topic, alert.version),
         ids.partition_of(symbol_id),

@@ -13,6 +13,7 @@ from tocsin.prices.index.partition import Index, Partition, Refusal, Refused
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.relay import MESSAGES_PER_STEP, Relay
 from tocsin.prices.store import alerts as alert_store
+from tocsin.prices.store import bands as band_store
 from tocsin.prices.store import quotes as quote_store
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.storage import cursors, outbox
@@ -74,7 +75,7 @@ class Rebuilder:
             gap = self._gap_on(leases.index)
             for number in numbers:
                 try:
-                    job = leases.take(number)
+                    job = leases.take(number, Build)
                 except Refused:
                     if unless_taken:
                         continue
@@ -106,11 +107,8 @@ class Rebuilder:
         if mark is not None and mark.follows(recorded):
             ticks.finish(partition)
             checkpoints, _ = ticks.checkpoint(self._index, [partition.number])
-        while True:
-            reached, moved = self._recorder.record([partition.number], wait=True)
-            if not moved:
-                old = reached[partition.number]
-                return old, old.generation == 0 or old == checkpoints.get(partition.number)
+        old = self._recorder.record_all([partition.number])[partition.number]
+        return old, old.generation == 0 or old == checkpoints.get(partition.number)
 
     def _start_generation(self, partition: Partition, old: Cursor) -> int:
         # From the clock, so that a database restored from a backup never reuses one.
@@ -142,7 +140,9 @@ class Rebuilder:
     def _open(self, job: Build) -> None:
         # From here the index takes edits. Whatever it refused until now was committed before
         # the reads below, and so is found by one of them.
-        job.admit()
+        with self._database.read() as tx:
+            copies = band_store.copies(tx)
+        job.admit(copies)
         relay = Relay(self._database, self._index, self._clock)
         of_partition = partial(outbox.page, partition=job.partition.number)
         for keys in pages(self._database, of_partition, MESSAGES_PER_STEP):

@@ -2,78 +2,94 @@
 
 A stream's cursor is locked and advanced in the transaction that records its entries. So any
 process may record at any time: a request that must wait for SQL does the work itself.
+
+A burst on one symbol would hold up all that follows it in its stream. So its changes are first only
+spilled into SQL, which is quick, and are then recorded in turn with everything else.
 """
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 
 from tocsin.errors import Unavailable
-from tocsin.logs import trail
-from tocsin.prices import ledger
-from tocsin.prices.announcer import Announcer
 from tocsin.prices.index import build, stream
-from tocsin.prices.index.partition import Index, Refused
-from tocsin.prices.index.stream import Entry
+from tocsin.prices.index.partition import Index
+from tocsin.prices.index.stream import Change, Entry, Section
+from tocsin.prices.ledger import Ledger
 from tocsin.prices.records import Fire
-from tocsin.prices.store import fires as fire_store
-from tocsin.prices.store import progress, quotes
-from tocsin.storage import cursors, outbox
+from tocsin.prices.store import quotes, spills
+from tocsin.prices.store.spills import Spill
+from tocsin.storage import cursors
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.database import Database, Transaction
-from tocsin.storage.meter import Count, Latency, Meter
 from tocsin.times import Clock
 
 CHANGES_PER_TRANSACTION = 5000
+SPILLED_FROM = 500  # changes of one symbol in one entry
+_SPILLING_IS_CHEAPER_BY = 50
 _CATCH_UP_SEC = 1.0
-_FIRES_PER_LINE = 100
-
-Listener = Callable[[Sequence[Fire]], None]
 
 
 class Recorder:
-    def __init__(
-        self,
-        database: Database,
-        index: Index,
-        announcer: Announcer,
-        meter: Meter,
-        clock: Clock,
-        store_id: str,
-    ) -> None:
-        self._meter = meter
+    def __init__(self, database: Database, index: Index, ledger: Ledger, clock: Clock) -> None:
         self._database = database
         self._index = index
-        self._announcer = announcer
+        self._ledger = ledger
         self._clock = clock
-        self._store_id = store_id
-        # Told of fires after the commit, so a crash can skip them: for display, not delivery.
-        self.listeners: list[Listener] = []
+        self._last_spiller = -1
 
     def step(self) -> bool:
-        """Records some of every stream that nobody else is recording."""
+        """Records some of every stream, and of one burst, that nobody else is recording."""
         waiting = stream.with_backlog(self._index)
-        return bool(waiting) and bool(self.record(waiting, wait=False)[1])
+        has_moved = bool(waiting) and bool(self.record(waiting, wait=False)[1])
+        with self._database.read() as tx:
+            in_turn = sorted(spills.waiting(tx), key=lambda b: (b <= self._last_spiller, b))
+        for self._last_spiller in in_turn:
+            if self._record_spills(self._last_spiller, wait=False):
+                return True
+        return has_moved
 
     def catch_up(self, partition: int) -> None:
-        """Records what the partition's stream holds now, unless that takes long."""
+        """Records the edits that the partition's stream holds now, unless that takes long."""
         mark = build.read_mark(self._index[partition])
         if mark is None:
             raise _lost()
-        self.record_through({partition: mark.written}, _CATCH_UP_SEC)
+        self.record_through({partition: mark.written}, _CATCH_UP_SEC, only=())
 
-    def record_through(self, targets: Mapping[int, Cursor], patience_sec: float) -> None:
-        """Returns once SQL has these entries, by partition. Raises if it won't, or not soon."""
-        deadline = time.monotonic() + patience_sec
-        while targets:
-            reached, moved = self.record(targets.keys(), wait=True)
-            if any(reached[p].generation != target.generation for p, target in targets.items()):
+    def record_through(
+        self,
+        targets: Mapping[int, Cursor],
+        patience_sec: float,
+        only: Collection[int] | None = None,
+    ) -> None:
+        """Returns once SQL has these entries, by partition. Raises if it won't, or not soon.
+
+        With `only`, it doesn't wait for the bursts of other symbols than those.
+        """
+        deadline, left = time.monotonic() + patience_sec, targets
+        while left:
+            reached, moved = self.record(left.keys(), wait=True)
+            if any(reached[p].generation != target.generation for p, target in left.items()):
                 raise _lost()
-            targets = {p: target for p, target in targets.items() if reached[p] < target}
-            if targets.keys() - moved:
+            left = {p: target for p, target in left.items() if reached[p] < target}
+            if left.keys() - moved:
                 raise _lost()
-            if targets and time.monotonic() > deadline:
-                raise Unavailable("recording_behind", "Fires are still being recorded.")
+            if left:
+                _check(deadline)
+        while only != () and (bands := self._spillers(targets, only)):
+            for band_id in bands:
+                self._record_spills(band_id, wait=True)
+            if self._spillers(targets, only):
+                _check(deadline)
+
+    def record_all(self, partitions: Collection[int]) -> dict[int, Cursor]:
+        """For partitions to which nobody is writing. Returns their cursors."""
+        while True:
+            reached, moved = self.record(partitions, wait=True)
+            bands = self._spillers(reached, None)
+            for band_id in bands:
+                self._record_spills(band_id, wait=True)
+            if not (moved or bands):
+                return reached
 
     def record(
         self, partitions: Collection[int], *, wait: bool
@@ -81,52 +97,30 @@ class Recorder:
         """One transaction. Returns the cursors that it locked, and which of them it moved."""
         with self._database.write() as tx:
             locked = cursors.lock(tx, partitions, wait=wait)
-            # An equal share each, so that one partition's burst doesn't hold up the others.
+            # An equal share each, so that no partition holds up the others.
             share = CHANGES_PER_TRANSACTION // max(len(locked), 1)
             taken = {p: entries for p in locked if (entries := self._take(p, locked[p], share))}
             moved = {partition: entries[-1].cursor for partition, entries in taken.items()}
             fires = self._store(tx, taken) if taken else []
             cursors.save(tx, moved)
-
-        if fires:
-            self._report(fires)
+        self._ledger.report(fires)
         # Dying here leaves recorded entries in the stream. The cursor is past them, and the
         # next call trims them.
-        for partition, cursor in (locked | moved).items():
-            with suppress(Refused):
-                stream.trim(self._index[partition], cursor)
+        stream.trim(self._index, locked | moved)
         return locked | moved, set(moved)
 
-    def _report(self, fires: Sequence[Fire]) -> None:
-        now = self._clock()
-        self._meter.add(Count.FIRES, len(fires))
-        self._meter.observe(Latency.TICK_TO_FIRE, (now - fire.fired_at for fire in fires))
-        for first in range(0, len(fires), _FIRES_PER_LINE):
-            fire_ids = [fire.fire_id for fire in fires[first : first + _FIRES_PER_LINE]]
-            trail.info("Recorded fires", extra={"fields": {"fire_ids": fire_ids}})
-        for listener in self.listeners:
-            listener(fires)
-
-    def _take(self, partition: int, after: Cursor, share: int) -> list[Entry]:
+    def _take(self, partition: int, after: Cursor, share: float) -> list[Entry]:
         entries = []
         for entry in stream.read(self._index[partition], after):
             entries.append(entry)
-            share -= len(entry)
+            share -= len(entry.quotes) + sum(map(_cost, entry.sections))
             if share <= 0:
                 break
         return entries
 
     def _store(self, tx: Transaction, taken: Mapping[int, list[Entry]]) -> list[Fire]:
         entries = [(partition, entry) for partition in taken for entry in taken[partition]]
-        changes = [change for _, entry in entries for change in entry.changes]
-
-        alerts = progress.lock(tx, ledger.alerts_moved_by(changes))
-        fires = ledger.apply(changes, alerts, self._store_id)
-        progress.save(tx, alerts.values())
-        fire_store.insert(tx, fires, self._clock())
-        self._announcer.announce(tx, fires, alerts, self._clock())
-        outbox.delete(tx, ledger.messages_settled_by(changes))
-
+        fires = self._ledger.record(tx, self._unspilled(tx, [entry for _, entry in entries]))
         quotes.save(
             tx,
             {symbol: q for _, entry in entries for symbol, q in entry.quotes.items()},
@@ -136,6 +130,50 @@ class Recorder:
             tx, {(p, source): at for p, entry in entries for source, at in entry.positions.items()}
         )
         return fires
+
+    def _unspilled(self, tx: Transaction, entries: list[Entry]) -> list[Change]:
+        """Spills bursts, and whatever their symbols do next, since an alert's order must hold."""
+        sections = [(entry, section) for entry in entries for section in entry.sections]
+        is_any_by_ticks = any(section.band_id is not None for _, section in sections)
+        spilling = set(spills.waiting(tx) if is_any_by_ticks else ())
+        changes, spilled = [], []
+        for entry, section in sections:
+            if section.band_id is not None and (
+                _is_a_burst(section) or section.band_id in spilling
+            ):
+                spilling.add(section.band_id)
+                place = (section.band_id, entry.cursor.entry)
+                spilled.append(Spill(*place, section.text, section.size, self._clock()))
+            else:
+                changes += stream.read_changes(section.text)
+        spills.add(tx, spilled)
+        return changes
+
+    def _record_spills(self, band_id: int, *, wait: bool) -> bool:
+        with self._database.write() as tx:
+            taken = spills.take(tx, band_id, CHANGES_PER_TRANSACTION, wait=wait)
+            changes = [change for spill in taken for change in stream.read_changes(spill.changes)]
+            fires = self._ledger.record(tx, changes, is_burst=True)
+        self._ledger.report(fires)
+        return bool(taken)
+
+    def _spillers(self, targets: Mapping[int, Cursor], only: Collection[int] | None) -> set[int]:
+        with self._database.read() as tx:
+            found = spills.waiting_through(tx, targets)
+        return found if only is None else {band_id for band_id in found if band_id in only}
+
+
+def _is_a_burst(section: Section) -> bool:
+    return section.band_id is not None and section.size >= SPILLED_FROM
+
+
+def _cost(section: Section) -> float:
+    return section.size / _SPILLING_IS_CHEAPER_BY if _is_a_burst(section) else section.size
+
+
+def _check(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise Unavailable("recording_behind", "Fires are still being recorded.")
 
 
 def _lost() -> Unavailable:

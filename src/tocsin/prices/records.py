@@ -74,6 +74,7 @@ class Symbol:
     tick_size: float | None = None
     last_price: float | None = None
     last_tick_at: int | None = None
+    band_of: int | None = None  # the hot symbol, if this is one of its hidden bands
 
     @property
     def title(self) -> str:
@@ -92,6 +93,7 @@ class Alert:
     note: str | None
     created_at: int
     updated_at: int
+    band_id: int  # where the index has it, or last had it
     channel_ids: list[int] | None = None  # None for all of its owner's
     version: int = 1
     status: Status = Status.ARMED
@@ -137,7 +139,7 @@ class Placement(NamedTuple):
 
     alert_id: int
     version: int
-    symbol_id: int
+    symbol_id: int  # or that of its band
     rule: Rule
     phase: Phase | None
     cooldown_ends: int | None = None

@@ -12,8 +12,8 @@ from tocsin.prices import lifecycle
 from tocsin.prices.batch import TickBatch
 from tocsin.prices.files.alerts import ListedAlert
 from tocsin.prices.intake import Intake
+from tocsin.prices.ledger import Ledger
 from tocsin.prices.rebuilder import Rebuilder
-from tocsin.prices.recorder import Recorder
 from tocsin.prices.records import Alert, Fire, Symbol
 from tocsin.prices.store import alerts as alert_store
 from tocsin.prices.symbols import Symbols
@@ -32,7 +32,7 @@ class Replay:
         database: Database,
         symbols: Symbols,
         intake: Intake,
-        recorder: Recorder,
+        ledger: Ledger,
         rebuilder: Rebuilder,
     ) -> None:
         self._database = database
@@ -40,7 +40,7 @@ class Replay:
         self._intake = intake
         self._rebuilder = rebuilder
         self._recorded: list[Fire] = []
-        recorder.listeners.append(self._recorded.extend)
+        ledger.listeners.append(self._recorded.extend)
         self.given_ids: dict[int, str] = {}
         self.outcomes: Counter[str] = Counter()  # of ticks
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from tocsin.errors import Invalid, NotFound, Unavailable
 from tocsin.prices import ids, messages
+from tocsin.prices.bands.records import band_name
 from tocsin.prices.records import AssetType, Symbol
 from tocsin.prices.relay import Relay
 from tocsin.prices.store import symbols as store
@@ -28,7 +29,7 @@ class Symbols:
     def get(self, name: str) -> Symbol:
         with self._database.read() as tx:
             symbol = store.named(tx, [name]).get(name)
-        if symbol is None:
+        if symbol is None or symbol.band_of is not None:
             raise NotFound("not_found", "There is no such symbol.")
         return symbol
 
@@ -48,8 +49,10 @@ class Symbols:
             ]
             for symbol in changed:
                 _check_currency(tx, before[symbol.symbol], symbol)
-            store.save(tx, after.values())
-            owed = [messages.settings(symbol) for symbol in changed]
+            settings = {symbol.symbol_id: symbol for symbol in changed}
+            bands = [_like(b, settings[b.band_of or 0]) for b in store.bands_of(tx, settings)]
+            store.save(tx, [*after.values(), *bands])
+            owed = [messages.settings(symbol) for symbol in changed + bands]
             outbox.add(tx, owed, self._clock())
         with suppress(Unavailable):  # the relay sees to it
             self._relay.apply([message.key for message in owed])
@@ -67,6 +70,15 @@ class Symbols:
             currencies,
             lambda s: _edited(s, {"currency": s.settings.currency or currencies[s.symbol]}),
         )
+
+    def bands_of(self, symbol_id: int, count: int) -> list[Symbol]:
+        """Makes the hidden symbols for that many bands, or brings their settings up to date."""
+        names = [band_name(symbol_id, number, self._partitions) for number in range(1, count)]
+        with self._database.write() as tx:
+            found, symbol = self._lock(tx, names), store.with_id(tx, symbol_id)
+            bands = [_like(found[name], symbol) for name in names]
+            store.save(tx, bands)
+        return bands
 
     def _fill_in(self, names: Collection[str], fill: Callable[[Symbol], Symbol]) -> list[Symbol]:
         """No outbox here: a feeder that doesn't find the result in the index asks again."""
@@ -95,6 +107,12 @@ def _edited(symbol: Symbol, edit: Mapping[str, Any]) -> Symbol:
         settings = replace(settings, version=settings.version + 1)
     others = {field: value for field, value in edit.items() if field not in _TICK_SETTINGS}
     return replace(symbol, settings=settings, **others)
+
+
+def _like(band: Symbol, symbol: Symbol) -> Symbol:
+    """A band must judge ticks just as its symbol does."""
+    settings = {name: getattr(symbol.settings, name) for name in _TICK_SETTINGS}
+    return _edited(band, settings | {"band_of": symbol.symbol_id})
 
 
 def _check_currency(tx: Transaction, before: Symbol, after: Symbol) -> None:

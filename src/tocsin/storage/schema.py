@@ -121,6 +121,8 @@ symbols = sa.Table(
     sa.Column("tick_size", sa.Double),
     _required("allow_non_positive", sa.Boolean),
     _required("created_at", sa.BigInteger),
+    sa.Column("band_of", sa.BigInteger),  # the hot symbol, if this is one of its hidden bands
+    _partial("bands_by_symbol", "band_of", where=sa.text("band_of IS NOT NULL")),
     sa.Index("symbols_by_symbol", "symbol", unique=True),
     sa.Index("symbols_by_folded_symbol", "folded_symbol"),
     sa.Index("symbols_by_age", "created_at", "symbol_id"),
@@ -166,7 +168,31 @@ alerts = sa.Table(
     _required("created_at", sa.BigInteger),
     _required("updated_at", sa.BigInteger),
     sa.Column("channel_ids", sa.JSON(none_as_null=True)),
-    _partial("active_alerts_by_symbol", "symbol_id", "alert_id", where=ALERT_IS_ACTIVE),
+    _filled("band_id", 0),  # where the index has it: its symbol, unless that is hot
+    _partial("active_alerts_by_band", "band_id", "alert_id", where=ALERT_IS_ACTIVE),
+)
+
+hot_symbols = sa.Table(
+    "hot_symbols",
+    metadata,
+    _key("symbol_id", sa.BigInteger),
+    _required("wanted", sa.Integer),
+    _required("hot_at", sa.BigInteger),
+    _required("is_pinned", sa.Boolean),
+    _required("is_settled", sa.Boolean),
+    _required("band_ids", sa.JSON),
+    _required("edges", sa.JSON),
+)
+
+# A burst's changes, as the stream had them, until they are recorded.
+spills = sa.Table(
+    "spills",
+    metadata,
+    _key("band_id", sa.BigInteger),
+    _key("entry", sa.BigInteger),
+    _required("changes", sa.Text),
+    _required("size", sa.Integer),
+    _required("created_at", sa.BigInteger),
 )
 
 # A fire copies what it says, since its alert may be edited or deleted afterwards.

@@ -1,23 +1,25 @@
 """A partition's mark, and the steps that build a new generation of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tocsin import loops
 from tocsin.errors import Unavailable
 from tocsin.prices import ids
+from tocsin.prices.bands.records import Copies
 from tocsin.prices.index import layout
-from tocsin.prices.index.partition import Call, Index, Partition, Refused
+from tocsin.prices.index.partition import Call, Index, Partition, Refused, new_token
 from tocsin.prices.records import Placement, StoredQuote
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.redis import Argument
 
 _SLOTS_PER_WIPE = 300
+_MARK_KEYS = "mark stream lease"
 
 
 class Mark(NamedTuple):
@@ -30,13 +32,13 @@ class Mark(NamedTuple):
 
 
 def read_marks(index: Index) -> list[Mark | None]:
-    found, _ = index.run_each("mark", "mark stream", {p.number: Call() for p in index.partitions})
+    found, _ = index.run_each("mark", _MARK_KEYS, {p.number: Call() for p in index.partitions})
     return [_mark(*found[p.number]) if p.number in found else None for p in index.partitions]
 
 
 def read_mark(partition: Partition) -> Mark | None:
     try:
-        return _mark(*partition.run("mark", "mark stream"))
+        return _mark(*partition.run("mark", _MARK_KEYS))
     except Refused:
         return None
 
@@ -45,13 +47,32 @@ def _mark(state: bytes, generation: bytes, entries: bytes) -> Mark:
     return Mark(state == b"open", Cursor(int(generation), int(entries)))
 
 
-class Build:
-    """One rebuild. Its methods are called in order, and each is refused if the lease is lost."""
+class Leased:
+    """Work on a partition that needs its lease, and is refused once that is lost."""
+
+    def __init__(self, partition: Partition) -> None:
+        self.partition = partition
+
+    def load_alerts(self, placements: Sequence[Placement]) -> None:
+        """Fastest when each symbol's alerts come together."""
+        lines = layout.placement_lines(placements)
+        slots = {ids.slot_of(alert.symbol_id) for alert in placements}
+        self._run("rebuild_alerts", "mark quotes zones rules stream", [new_token(), lines], slots)
+
+    def _run(
+        self, script: str, keys: str, args: Sequence[Argument] = (), slots: Iterable[int] = ()
+    ) -> list[Any]:
+        lease: list[Argument] = [self.partition.caller, self.partition.limits.lease_ms]
+        return self.partition.run(script, f"lease {keys}", [*lease, *args], slots)
+
+
+class Build(Leased):
+    """One rebuild. Its methods are called in order."""
 
     def __init__(self, partition: Partition) -> None:
         """Takes the lease, and closes the partition."""
-        self.partition = partition
-        self._pages = self._generation = 0
+        super().__init__(partition)
+        self._generation = 0
         (self._slots,) = self._run("rebuild_close", "mark zones stream")  # that may have sets
 
     def check(self) -> None:
@@ -76,24 +97,14 @@ class Build:
         self._generation = generation
         self._run("rebuild_begin", "mark positions", [generation, *chain(*positions.items())])
 
-    def load_alerts(self, placements: Sequence[Placement]) -> None:
-        """Fastest when each symbol's alerts come together."""
-        self._pages += 1
-        lines = layout.placement_lines(placements)
-        slots = {ids.slot_of(alert.symbol_id) for alert in placements}
-        self._run("rebuild_alerts", "mark quotes zones rules stream", [self._pages, lines], slots)
-
-    def admit(self) -> None:
-        self._run("rebuild_admit", "mark")
+    def admit(self, copies: Iterable[Copies]) -> None:
+        self._run("rebuild_admit", "mark", [layout.copies_text(copies, self.partition.number)])
 
     def open(self) -> None:
         self._run("rebuild_open", "mark", [self._generation])
 
-    def _run(
-        self, script: str, keys: str, args: Sequence[Argument] = (), slots: Iterable[int] = ()
-    ) -> list[Any]:
-        lease: list[Argument] = [self.partition.caller, self.partition.limits.lease_ms]
-        return self.partition.run(script, f"lease {keys}", [*lease, *args], slots)
+
+L = TypeVar("L", bound=Leased)
 
 
 class Leases:
@@ -103,10 +114,9 @@ class Leases:
         self.index = index.for_a_builder()
         self._taken: list[int] = []
 
-    def take(self, number: int) -> Build:
-        job = Build(self.index[number])
-        self._taken.append(number)
-        return job
+    def take(self, number: int, kind: Callable[[Partition], L]) -> L:
+        self._taken.append(number)  # first, in case the reply is lost
+        return kind(self.index[number])
 
     def renew(self, length_ms: int) -> None:
         call = Call([self.index.caller, length_ms])

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tocsin.prices.bands.records import Copies
 from tocsin.prices.batch import Ints
-from tocsin.prices.index.layout import QUOTE, ZONE, Packed
+from tocsin.prices.index.layout import QUOTE, ZONE, Packed, read_copies
 from tocsin.prices.index.partition import Call, Index, Refused
 from tocsin.prices.index.snapshot import Position, Snapshot, Spans, spans_over
 from tocsin.storage.redis import Argument
@@ -42,6 +43,7 @@ class Commit(NamedTuple):
 
 class Committed(NamedTuple):
     work_left: bool
+    copies: list[Copies]  # as they were at that very moment
     snapshot: Snapshot | None  # as the commit left the partition, if that is known
 
 
@@ -107,10 +109,13 @@ def _call(index: Index, commit: Commit, token: str) -> Call:
     return Call(args, [path.slot for path in commit.paths])
 
 
-def _committed(commit: Commit, token: str, work_left: int, zones: bytes | None = None) -> Committed:
+def _committed(
+    commit: Commit, token: str, work_left: int, copies: bytes, zones: bytes | None = None
+) -> Committed:
     if work_left or zones is None:
-        return Committed(bool(work_left), None)
+        return Committed(bool(work_left), read_copies(copies), None)
     if commit.paths:
         walked = np.array([path.slot for path in commit.paths])
         commit.snapshot.set_zones(walked, np.frombuffer(zones, ZONE))
-    return Committed(False, replace(commit.snapshot, token=token, position=commit.position))
+    snapshot = replace(commit.snapshot, token=token, position=commit.position)
+    return Committed(False, read_copies(copies), snapshot)

@@ -6,10 +6,12 @@ The layout's version is in every key. A release that changes it finds no mark, a
 import re
 from collections.abc import Iterable
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.prices.ids import AlertVersion, slot_of
+from tocsin.prices.bands.records import Copies
+from tocsin.prices.ids import AlertVersion, partition_of, slot_of
 from tocsin.prices.records import Placement, TickSettings
 from tocsin.prices.rules import Condition, Rule
 from tocsin.storage import owned
@@ -18,7 +20,7 @@ VERSION = 1
 
 # What a partition holds beside its symbols' sets. A rebuild spares `lease` and `audit`.
 KEYS = {
-    "mark": "hash: generation, state, server, builder, entries written and trimmed, horizon",
+    "mark": "hash: generation, state, server, builder, copies, entries, trimmed, horizon",
     "names": "hash: symbol to slot",
     "settings": "hash: slot to tick settings",
     "quotes": "string: a QUOTE for each slot",
@@ -100,3 +102,12 @@ def read_settings(stored: bytes | None) -> TickSettings:
         return TickSettings()
     version, allow_non_positive, currency = stored.decode().split(" ", 2)
     return TickSettings(int(version), currency or None, allow_non_positive == "1")
+
+
+def copies_text(copies: Iterable[Copies], partition: int) -> bytes:
+    own = [each for each in copies if partition_of(each.symbol_id) == partition]
+    return msgspec.json.encode(own) if own else b""
+
+
+def read_copies(text: bytes) -> list[Copies]:
+    return msgspec.json.decode(text, type=list[Copies]) if text else []

@@ -4,14 +4,14 @@ An entry's id is `<generation>-<number>`, and its fields are:
 
 at         When it was written, in ms by Redis's clock.
 changes    Lines of a heading and then members. A heading is `placed`, `removed`, `ready`,
-           `waiting` or `fired:<price>:<time>:<clock>`.
+           `waiting` or `fired:<price>:<time>:<clock>`. A line `@<slot>` comes before those
+           that ticks made to one symbol.
 spans      A first slot and a count, for each stretch of `quotes`.
 quotes     Packed quotes, as they stood when the entry was written.
 positions  Only on a checkpoint: sources and their positions in turn, one to a line.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -38,16 +38,20 @@ class Change(NamedTuple):
     crossing: Crossing | None  # of a `fired`
 
 
-@dataclass(frozen=True)
-class Entry:
+class Section(NamedTuple):
+    """Some lines of changes, unread."""
+
+    band_id: int | None  # if ticks made them
+    text: str
+    size: int
+
+
+class Entry(NamedTuple):
     cursor: Cursor
-    changes: list[Change]
+    sections: list[Section]
     quotes: dict[int, Quote]  # by symbol id
     positions: dict[str, str]
     is_checkpoint: bool
-
-    def __len__(self) -> int:
-        return len(self.quotes) + sum(len(change.alerts) for change in self.changes)
 
 
 def with_backlog(index: Index) -> list[int]:
@@ -75,11 +79,23 @@ def read(partition: Partition, after: Cursor) -> Iterator[Entry]:
         lines = fields.get(b"positions", b"").decode().splitlines()
         yield Entry(
             Cursor(after.generation, number),
-            [_change(line) for line in fields[b"changes"].decode().splitlines() if line],
+            _sections(partition.number, fields[b"changes"].decode()),
             _quotes(partition.number, fields[b"spans"], fields[b"quotes"]),
             dict(zip(lines[::2], lines[1::2], strict=True)),
             b"positions" in fields,
         )
+
+
+def _sections(partition: int, text: str) -> list[Section]:
+    by_edits, *by_ticks = text.split("\n@")
+    parts: list[tuple[int | None, str]] = [(None, by_edits)] if by_edits else []
+    for slot, _, lines in (part.partition("\n") for part in by_ticks):
+        parts.append((ids.symbol_id(partition, int(slot)), lines))
+    return [Section(band_id, lines, lines.count(" ")) for band_id, lines in parts]
+
+
+def read_changes(text: str) -> list[Change]:
+    return [_change(line) for line in text.splitlines() if line]
 
 
 def _change(line: str) -> Change:
@@ -104,5 +120,6 @@ def _quotes(partition: int, spans: bytes, packed: bytes) -> dict[int, Quote]:
     }
 
 
-def trim(partition: Partition, recorded: Cursor) -> None:
-    partition.run("trim", "mark stream seen", [*recorded, partition.limits.seen_lag])
+def trim(index: Index, recorded: Mapping[int, Cursor]) -> None:
+    calls = {number: Call([*at, index.limits.seen_lag]) for number, at in recorded.items()}
+    index.run_each("trim", "mark stream seen", calls)

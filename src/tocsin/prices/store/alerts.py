@@ -56,6 +56,7 @@ def _from_row(row: Row, user_id: str) -> Alert:
         note=row.note,
         created_at=cell[alerts.c.created_at],
         updated_at=row.updated_at,
+        band_id=row.band_id,
         channel_ids=row.channel_ids,
         version=cell[alerts.c.version],
         status=Status(row.status),
@@ -128,21 +129,21 @@ def delete(tx: Transaction, alert_id: int) -> None:
 
 # Active alerts that have no phase yet are still in the outbox.
 PLACED: sa.Select[*tuple[Any, ...]] = sa.select(
-    *alerts.c["symbol_id", "alert_id", "version", "phase", "cooldown_ends", *_RULE]
+    *alerts.c["band_id", "alert_id", "version", "phase", "cooldown_ends", *_RULE]
 ).where(ALERT_IS_ACTIVE, alerts.c.phase.is_not(None))
 
 
 def placement_from(row: Row) -> Placement:
     phase = Phase(row.phase)
-    return Placement(row.alert_id, row.version, row.symbol_id, _rule(row), phase, row.cooldown_ends)
+    return Placement(row.alert_id, row.version, row.band_id, _rule(row), phase, row.cooldown_ends)
 
 
 def in_order_after(after: Placement | None, partition: int) -> sa.Select[*tuple[Any, ...]]:
-    order = (alerts.c.symbol_id, alerts.c.alert_id)
+    order = (alerts.c.band_id, alerts.c.alert_id)
     # One lower bound only: given two, a planner may start from the wrong one on every page.
     start = (ids.symbol_id(partition, 0), 0) if after is None else (after.symbol_id, after.alert_id)
     end = ids.symbol_id(partition + 1, 0)
-    return PLACED.where(sa.tuple_(*order) > start, alerts.c.symbol_id < end).order_by(*order)
+    return PLACED.where(sa.tuple_(*order) > start, alerts.c.band_id < end).order_by(*order)
 
 
 def page_of_partition(

@@ -39,6 +39,7 @@ def from_row(row: Row) -> Symbol:
         tick_size=cell[c.tick_size],
         last_price=cell[quotes.c.price],
         last_tick_at=cell[quotes.c.clock],
+        band_of=cell[c.band_of],
     )
 
 
@@ -56,6 +57,15 @@ _NAMED = _ALL.where(given.among(symbols.c.symbol))
 
 def named(tx: Transaction, names: Iterable[str]) -> dict[str, Symbol]:
     return {row.symbol: from_row(row) for row in tx.execute(_NAMED, {"rows": zip(names)})}
+
+
+def with_id(tx: Transaction, symbol_id: int) -> Symbol:
+    return from_row(tx.execute(_ALL.where(symbols.c.symbol_id == symbol_id)).one())
+
+
+def bands_of(tx: Transaction, symbol_ids: Collection[int]) -> list[Symbol]:
+    query = _ALL.where(symbols.c.band_of.in_(symbol_ids))
+    return list(map(from_row, tx.execute(query))) if symbol_ids else []
 
 
 def resembling(tx: Transaction, name: str) -> list[Symbol]:
@@ -90,6 +100,7 @@ def save(tx: Transaction, changed: Collection[Symbol]) -> None:
             symbol.tick_size,
             symbol.settings.allow_non_positive,
             symbol.created_at,
+            symbol.band_of,
         )
         for symbol in changed
     )
@@ -98,12 +109,19 @@ def save(tx: Transaction, changed: Collection[Symbol]) -> None:
 
 
 def count_active_alerts(tx: Transaction, symbol_id: int) -> int:
-    query = sa.select(sa.func.count()).where(alerts.c.symbol_id == symbol_id, ALERT_IS_ACTIVE)
+    band_ids = [symbol_id, *(band.symbol_id for band in bands_of(tx, [symbol_id]))]
+    query = sa.select(sa.func.count()).where(alerts.c.band_id.in_(band_ids), ALERT_IS_ACTIVE)
     return tx.execute(query).scalar_one()
 
 
+def _has_alerts(table: sa.FromClause) -> sa.Exists:
+    return (
+        sa.exists().where(alerts.c.band_id == table.c.symbol_id, ALERT_IS_ACTIVE).correlate(table)
+    )
+
+
 def search(tx: Transaction, wanted: SymbolFilter, page: paging.PageRequest) -> paging.Page[Symbol]:
-    query = _ALL
+    query = _ALL.where(symbols.c.band_of.is_(None))
     if wanted.symbol is not None:
         query = query.where(symbols.c.symbol == wanted.symbol)
     if wanted.q:
@@ -113,7 +131,9 @@ def search(tx: Transaction, wanted: SymbolFilter, page: paging.PageRequest) -> p
             | symbols.c.folded_name.contains(part, autoescape=True)
         )
     if wanted.has_alerts is not None:
-        watched = sa.exists().where(alerts.c.symbol_id == symbols.c.symbol_id, ALERT_IS_ACTIVE)
+        band = symbols.alias("band")
+        in_a_band = sa.exists().where(band.c.band_of == symbols.c.symbol_id, _has_alerts(band))
+        watched = _has_alerts(symbols) | in_a_band
         query = query.where(watched if wanted.has_alerts else ~watched)
     return paging.fetch(tx, query, [symbols.c.created_at, symbols.c.symbol_id], page, from_row)
 

@@ -1,0 +1,19 @@
+-- Gives a band its symbol's quote and positions, from which it goes on by itself.
+--
+-- Keys:  mark, lease, quotes, dirty, positions
+-- Args:  holder, lease in ms, slot, quote, then (source, position) for each source
+-- Reply: ok | busy
+-- Twice: harmless.
+--@include call server mark lease packed
+
+local holder, lease_ms, slot, quote = take(4)
+
+if not (state == 'paused' and renew_lease(holder, lease_ms)) then
+  return { 'busy' }
+end
+redis.call('SETRANGE', keys.quotes, slot * QUOTE_BYTES, quote)
+redis.call('SADD', keys.dirty, math.floor(slot / PAGE_SLOTS))
+while more() do
+  redis.call('HSET', keys.positions, take(2))
+end
+return { 'ok' }

@@ -1,0 +1,17 @@
+-- Takes the rebuild lease, and makes ticks and edits wait while alerts move between partitions.
+-- If the mover dies, the partition is still paused when the lease ends, and so is rebuilt.
+--
+-- Keys:  mark, lease, positions
+-- Args:  holder, lease in ms
+-- Reply: ok, then sources and their positions in turn | busy | not_built
+-- Twice: the second run finds its own lease, and gives the same reply.
+--@include call server mark lease
+
+local holder, lease_ms = take(2)
+
+if state == 'open' and take_lease(holder, lease_ms) then
+  redis.call('HSET', keys.mark, 'state', 'paused')
+elseif state ~= 'paused' or not renew_lease(holder, lease_ms) then
+  return { state and 'busy' or 'not_built' }
+end
+return { 'ok', unpack(redis.call('HGETALL', keys.positions)) }

@@ -1,0 +1,1 @@
+"""Hot symbols, whose alerts are spread over several partitions by target price."""

@@ -1,0 +1,96 @@
+"""Decides how many bands each symbol is to have. The mover then sees to it."""
+
+import logging
+from dataclasses import replace
+from math import ceil
+from typing import NamedTuple
+
+from tocsin.errors import Invalid
+from tocsin.prices.bands.records import MAX_BANDS, Hot
+from tocsin.prices.store import bands as store
+from tocsin.storage.database import Database
+from tocsin.times import DAY, MINUTE, SECOND, Clock
+
+log = logging.getLogger(__name__)
+
+LOOKS_EVERY = MINUTE
+HOT_TICKS_PER_SEC = 10
+ALERTS_PER_BAND = 100_000
+# Longer than a market's long weekend, since moving alerts is work.
+COOL_AFTER = 5 * DAY
+
+
+class Standing(NamedTuple):
+    symbol: str
+    hot: Hot
+    alerts: list[int]  # in each band
+
+
+class Monitor:
+    def __init__(self, database: Database, partitions: int, clock: Clock) -> None:
+        self._database = database
+        self._most = min(partitions, MAX_BANDS)
+        self._clock = clock
+        self._counts: dict[int, int] = {}
+        self._looked_at: int | None = None
+
+    def step(self) -> bool:
+        """A symbol is hot while it ticks fast and has more alerts than one band should hold."""
+        now, before = self._clock(), self._looked_at
+        if before is not None and now < before + LOOKS_EVERY:
+            return False
+        with self._database.read() as tx:
+            counts = store.tick_counts(tx, HOT_TICKS_PER_SEC * LOOKS_EVERY // SECOND)
+            known = {hot.symbol_id: hot for hot in store.read_all(tx)}
+        if before is not None:
+            enough = HOT_TICKS_PER_SEC * (now - before) / SECOND
+            for symbol_id, count in counts.items():
+                if count - self._counts.get(symbol_id, count) >= enough:
+                    self._weigh(known.get(symbol_id) or Hot(symbol_id, 1, now), now)
+            for symbol_id in known:
+                self._demote_if_cool(symbol_id, now)
+        self._counts, self._looked_at = counts, now
+        return False
+
+    def pin(self, symbol_id: int, bands: int | None) -> None:
+        """An operator's choice, for which the edges are drawn afresh. None leaves it to `step`."""
+        if bands is not None and not 1 <= bands <= self._most:
+            raise Invalid("invalid_field", f"It must be 1 to {self._most}.", "bands")
+        with self._database.write() as tx:
+            hot = store.lock(tx, symbol_id) or Hot(symbol_id, 1, self._clock())
+            if bands is not None:
+                hot = replace(hot, wanted=bands, edges=[], is_settled=False)
+            store.save(tx, replace(hot, is_pinned=bands is not None))
+
+    def standings(self) -> list[Standing]:
+        with self._database.read() as tx:
+            known = store.read_all(tx)
+            names = store.names_of(tx, [hot.symbol_id for hot in known])
+            return [
+                Standing(names[h.symbol_id], h, [store.count_alerts(tx, [b]) for b in h.all_ids])
+                for h in known
+            ]
+
+    def _weigh(self, hot: Hot, now: int) -> None:
+        # One that has bands needs to be counted only so far as to know that it is still crowded.
+        most = ALERTS_PER_BAND * (1 if hot.wanted > 1 else self._most)
+        with self._database.read() as tx:
+            alerts = store.count_alerts(tx, hot.all_ids, most)
+        if alerts <= (ALERTS_PER_BAND // 2 if hot.wanted > 1 else ALERTS_PER_BAND):
+            return
+        with self._database.write() as tx:
+            hot = replace(store.lock(tx, hot.symbol_id) or Hot(hot.symbol_id, 1, now), hot_at=now)
+            if hot.wanted == 1 and not hot.is_pinned:
+                hot = replace(hot, wanted=ceil(alerts / ALERTS_PER_BAND))
+                log.info("Symbol %d is hot, and gets %d bands", hot.symbol_id, hot.wanted)
+            store.save(tx, hot)
+
+    def _demote_if_cool(self, symbol_id: int, now: int) -> None:
+        with self._database.write() as tx:
+            hot = store.lock(tx, symbol_id)
+            if hot is None or hot.is_pinned:
+                return
+            if hot.wanted == 1 and hot.is_as_wanted:
+                store.delete(tx, symbol_id)
+            elif now >= hot.hot_at + COOL_AFTER:
+                store.save(tx, replace(hot, wanted=1))

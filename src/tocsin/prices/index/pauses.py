@@ -1,0 +1,40 @@
+"""What may be done to a partition while it is paused."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+
+from tocsin.prices import ids
+from tocsin.prices.bands.records import Copies
+from tocsin.prices.index import layout
+from tocsin.prices.index.build import Leased
+from tocsin.prices.index.partition import Partition
+from tocsin.prices.records import Placement, Quote
+from tocsin.storage.redis import Argument
+
+
+class Pause(Leased):
+    def __init__(self, partition: Partition) -> None:
+        super().__init__(partition)
+        words = [word.decode() for word in self._run("pause", "mark positions")]
+        self.positions: dict[str, str] = dict(zip(words[::2], words[1::2], strict=True))
+
+    def start_band(self, band_id: int, quote: Quote, positions: Mapping[str, str]) -> None:
+        packed = np.array([tuple(quote)], layout.QUOTE).tobytes()
+        args: list[Argument] = [ids.slot_of(band_id), packed, *chain(*positions.items())]
+        self._run("band_start", "mark quotes dirty positions", args)
+
+    def unload_alerts(self, placements: Sequence[Placement]) -> None:
+        slots = {ids.slot_of(alert.symbol_id) for alert in placements}
+        self._run("band_unload", "mark rules", [layout.placement_lines(placements)], slots)
+
+    def end(self, copies: Sequence[Copies]) -> None:
+        self._run("pause_end", "mark tokens", [layout.copies_text(copies, self.partition.number)])
+
+
+def read_quote(partition: Partition, symbol_id: int) -> Quote:
+    size = layout.QUOTE.itemsize
+    start = ids.slot_of(symbol_id) * size
+    packed = partition.redis.call("GETRANGE", partition.key("quotes"), start, start + size - 1)
+    return Quote(*np.frombuffer(packed.ljust(size, b"\0"), layout.QUOTE).item())

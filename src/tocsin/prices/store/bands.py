@@ -1,0 +1,111 @@
+"""Hot symbols in SQL, and the band that each of their alerts is in."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, replace
+
+import sqlalchemy as sa
+
+from tocsin.prices.bands.records import Copies, Edge, Hot
+from tocsin.prices.records import Placement
+from tocsin.prices.store.alerts import PLACED, placement_from
+from tocsin.prices.store.symbols import Row
+from tocsin.storage import bulk, given, owned
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, hot_symbols, quotes, symbols
+
+_KEY = list(alerts.primary_key)
+_ONE = sa.select(hot_symbols).where(hot_symbols.c.symbol_id == sa.bindparam("symbol_id"))
+_SHARED, _LOCKED = _ONE.with_for_update(read=True), _ONE.with_for_update()
+
+
+def _from_row(row: Row) -> Hot:
+    return replace(Hot(**row._asdict()), edges=[(target, number) for target, number in row.edges])
+
+
+def read_all(tx: Transaction) -> list[Hot]:
+    return list(map(_from_row, tx.execute(sa.select(hot_symbols).order_by("symbol_id"))))
+
+
+def lock(tx: Transaction, symbol_id: int) -> Hot | None:
+    row = tx.execute(_LOCKED, {"symbol_id": symbol_id}).first()
+    return None if row is None else _from_row(row)
+
+
+def band_for(tx: Transaction, symbol_id: int, target: float, alert_id: int) -> int:
+    """The band isn't retired before this transaction ends."""
+    row = tx.execute(_SHARED, {"symbol_id": symbol_id}).first()
+    return symbol_id if row is None else _from_row(row).band_for(target, alert_id)
+
+
+def save(tx: Transaction, hot: Hot) -> None:
+    new = bulk.insert_into(tx, hot_symbols).values(asdict(hot))
+    tx.execute(new.on_conflict_do_update(index_elements=["symbol_id"], set_=asdict(hot)))
+
+
+def delete(tx: Transaction, symbol_id: int) -> None:
+    bulk.delete(tx, hot_symbols, [(symbol_id,)])
+
+
+def copies(tx: Transaction) -> list[Copies]:
+    banded = [hot for hot in read_all(tx) if hot.band_ids]
+    names = names_of(tx, [each for hot in banded for each in hot.all_ids])
+    return [Copies(h.symbol_id, names[h.symbol_id], [names[b] for b in h.band_ids]) for h in banded]
+
+
+def names_of(tx: Transaction, symbol_ids: Collection[int]) -> dict[int, str]:
+    query = sa.select(*symbols.c["symbol_id", "symbol"]).where(symbols.c.symbol_id.in_(symbol_ids))
+    return {row.symbol_id: row.symbol for row in tx.execute(query)}
+
+
+def tick_counts(tx: Transaction, least: int) -> dict[int, int]:
+    """Of the symbols that have ever had that many ticks, bands left out."""
+    query = (
+        sa.select(*quotes.c["symbol_id", "ticks"])
+        .join(symbols, symbols.c.symbol_id == quotes.c.symbol_id)
+        .where(quotes.c.ticks >= least, symbols.c.band_of.is_(None))
+    )
+    return {row.symbol_id: row.ticks for row in tx.execute(query)}
+
+
+def count_alerts(tx: Transaction, band_ids: Collection[int], most: int | None = None) -> int:
+    some = sa.select(alerts.c.alert_id).where(alerts.c.band_id.in_(band_ids), ALERT_IS_ACTIVE)
+    return tx.execute(
+        sa.select(sa.func.count()).select_from(some.limit(most).subquery())
+    ).scalar_one()
+
+
+def quantiles(tx: Transaction, band_ids: Collection[int], parts: int) -> list[Edge]:
+    """The edges that cut these bands' alerts into equal parts."""
+    order = (alerts.c.target_price, alerts.c.alert_id)
+    ranked = (
+        sa.select(*order, sa.func.row_number().over(order_by=order).label("rank"))
+        .where(alerts.c.band_id.in_(band_ids), ALERT_IS_ACTIVE)
+        .subquery()
+    )
+    total = count_alerts(tx, band_ids)
+    ranks = [total * part // parts + 1 for part in range(1, parts)]
+    rows = tx.execute(sa.select(ranked).where(ranked.c.rank.in_(ranks)))
+    found = {row.rank: (row.target_price, row.alert_id) for row in rows}
+    return sorted(found.get(rank, (0.0, 0)) for rank in ranks)
+
+
+def page(tx: Transaction, limit: int, after: Edge | None, band_id: int) -> list[Edge]:
+    """A band's active alerts, by id."""
+    query = (
+        sa.select(alerts.c.target_price, alerts.c.alert_id)
+        .where(alerts.c.band_id == band_id, ALERT_IS_ACTIVE)
+        .where(alerts.c.alert_id > (after[1] if after else 0))
+    )
+    return [(row[0], row[1]) for row in tx.execute(query.order_by(alerts.c.alert_id).limit(limit))]
+
+
+def lock_placed(tx: Transaction, alert_ids: Sequence[int]) -> list[Placement]:
+    query = PLACED.where(given.among(*_KEY)).order_by(*_KEY).with_for_update()
+    rows = tx.execute(query, {"rows": [(owned.owner_of(each), each) for each in alert_ids]})
+    return list(map(placement_from, rows))
+
+
+def move(tx: Transaction, band_ids: Mapping[int, int]) -> None:
+    """They are given by alert."""
+    rows = ((owned.owner_of(alert_id), alert_id, band) for alert_id, band in band_ids.items())
+    bulk.update(tx, [*_KEY, alerts.c.band_id], rows)

@@ -1,0 +1,63 @@
+"""A burst's changes, set aside in SQL as they came, so that other symbols needn't wait for them."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from tocsin.prices import ids
+from tocsin.storage import bulk, locks
+from tocsin.storage.cursors import Cursor
+from tocsin.storage.database import Transaction
+from tocsin.storage.schema import spills
+
+_OLDEST_OF_EACH = sa.select(spills.c.band_id, sa.func.min(spills.c.entry)).group_by(
+    spills.c.band_id
+)
+
+
+class Spill(NamedTuple):
+    """Those of one generation are all recorded before the next begins."""
+
+    band_id: int
+    entry: int
+    changes: str
+    size: int
+    created_at: int
+
+
+def add(tx: Transaction, new: Collection[Spill]) -> None:
+    bulk.insert(tx, spills.c, new)
+
+
+def waiting(tx: Transaction) -> dict[int, int]:
+    """Each band that has any, and its oldest entry."""
+    return {row[0]: row[1] for row in tx.execute(_OLDEST_OF_EACH)}
+
+
+def waiting_through(tx: Transaction, targets: Mapping[int, Cursor]) -> set[int]:
+    """The bands that have any up to their partitions' targets."""
+    return {
+        band_id
+        for band_id, entry in waiting(tx).items()
+        if (target := targets.get(ids.partition_of(band_id))) and entry <= target.entry
+    }
+
+
+def take(tx: Transaction, band_id: int, size: int, *, wait: bool) -> Sequence[Spill]:
+    """Deletes and returns the oldest, of about `size` changes. None, if a peer is at the band."""
+    name = f"spills of {band_id}"
+    if wait:
+        locks.hold(tx, name)
+    elif not locks.hold_if_free(tx, name):
+        return []
+    own = spills.c.band_id == band_id
+    sizes = sa.select(spills.c.entry, spills.c.size).where(own).order_by(spills.c.entry)
+    rows = tx.execute(sizes.limit(size)).all()
+    if not rows:
+        return []
+    enough = bisect_left(list(accumulate(row.size for row in rows)), size)
+    oldest = sa.delete(spills).where(own, spills.c.entry <= rows[: enough + 1][-1].entry)
+    return sorted(Spill(*row) for row in tx.execute(oldest.returning(*spills.c)))
