@@ -31,7 +31,7 @@ def before_sending(services: Services) -> list[Role]:
         Role("relay", services.jobs.keeper.relay, idle_sec=1),
         Role("rebuilder", services.rebuilder.step, idle_sec=0.5),
         Role("rebuilder", services.jobs.keeper.mend, idle_sec=1),
-        Role("upkeep", services.upkeep.step, idle_sec=1),
+        Role("upkeep", services.upkeep.step, idle_sec=0.25),
         Role("upkeep", services.streams.bookmarks.step, idle_sec=1),
         Role("upkeep", services.purger.step, idle_sec=5),
         Role("balancer", services.monitor.step, idle_sec=5),

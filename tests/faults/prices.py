@@ -39,6 +39,8 @@ class Prices(World):
             self.edit: 5,
             self.reindex: 0.5,
             self.audit: 1.5,
+            self.choose_bands: 2,
+            self.move_bands: 7,
         }
 
     def taker(self):
@@ -137,6 +139,18 @@ class Prices(World):
             self.app.services.rebuilder.rebuild(self.rng.randrange(self.app.settings.partitions))
         self.gremlin.has_lost_redis = False
 
+    def choose_bands(self):
+        symbol = self.app.services.symbols.get(self.rng.choice(list(GRIDS)))
+        self.app.services.monitor.pin(symbol.symbol_id, self.rng.randint(1, 3))
+
+    def move_bands(self):
+        banded = "SELECT alert_id, band_id FROM alerts"
+        before = set(self.rows(banded))
+        for _ in range(3):
+            with self.at_risk(reach=25):
+                self.app.services.mover.step()
+        self.happened["moved to another band"] += len(before - set(self.rows(banded)))
+
     def audit(self):
         for _ in range(4):
             with self.at_risk(reach=20):
@@ -150,6 +164,7 @@ class Prices(World):
 
     def check_safety(self):
         """Nothing is recorded that the model doesn't have, and nothing out of turn."""
+        self.happened["spilled"] += len(self.rows("SELECT 1 FROM spills"))
         for alert_id, fires in self.recorded().items():
             assert fires == self.model.alerts[alert_id].fires[: len(fires)], alert_id
 

@@ -28,9 +28,9 @@ def app(streamed):
 
 
 def checkpoint(app):
-    app.now += CHECKPOINT_EVERY
-    app.run()
-    app.run()
+    for _ in range(3):
+        app.now += CHECKPOINT_EVERY
+        app.run()
 
 
 def test_a_spike_that_came_and_went_in_the_gap_fires(app):

@@ -21,7 +21,14 @@ SHARED = {
     *("provider's timeout after", "provider's timeout before", "provider's refusal"),
 }
 OWN = {
-    Prices: {"fired", "fire voided", "ticks in a gap", "edit in a gap"},
+    Prices: {
+        "fired",
+        "fire voided",
+        "ticks in a gap",
+        "edit in a gap",
+        "moved to another band",
+        "spilled",
+    },
     Jobs: {"matched", "mailed"},
 }
 

@@ -22,6 +22,8 @@ from tests.interference import Killed
 from tests.servers import HOST
 from tocsin import aws, roles
 from tocsin.errors import Unavailable
+from tocsin.prices import recorder
+from tocsin.prices.bands import stop
 from tocsin.storage.meter import Count, Meter
 from tocsin.streams import rewind
 from tocsin.times import DAY, SECOND
@@ -206,5 +208,7 @@ class World(ABC):
         stack.enter_context(quick_restarts())
         stack.enter_context(mock.patch.object(aws, "client", return_value=self.kinesis))
         stack.enter_context(mock.patch.object(rewind, "_PAUSE_SEC", 0))
+        stack.enter_context(mock.patch.object(stop, "_PAUSE_SEC", 0))
+        stack.enter_context(mock.patch.object(recorder, "SPILLED_FROM", self.rng.choice([2, 500])))
         stack.enter_context(mock.patch.object(Meter, "add", add))
         return stack

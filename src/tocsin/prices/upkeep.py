@@ -1,8 +1,8 @@
 """Chores that nobody waits for."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from tocsin.prices.index import ticks
 from tocsin.prices.index.partition import Index, Refused
@@ -10,14 +10,21 @@ from tocsin.prices.index.patience import persist_each
 from tocsin.storage.cursors import Cursor
 from tocsin.times import SECOND, Clock
 
-CHECKPOINT_EVERY = 5 * SECOND
+CHECKPOINT_EVERY = 10 * SECOND
+
+
+class Checkpoint(NamedTuple):
+    step: int  # of the upkeep that took it
+    cursor: Cursor  # SQL has all that the partition had accepted once it has this entry
 
 
 class Upkeep:
     def __init__(self, index: Index, clock: Clock) -> None:
         self._index = index
         self._clock = clock
-        self._checkpoint_due = 0
+        self._rounds: dict[int, int] = {}
+        self.steps = 0
+        self.latest: dict[int, Checkpoint] = {}  # by partition
 
     def step(self) -> bool:
         # A feeder that died in a burst left these, and its partition may get no further tick.
@@ -25,21 +32,21 @@ class Upkeep:
             with suppress(Refused):
                 ticks.finish(partition)
 
-        if self._clock() >= self._checkpoint_due:
-            self.checkpoint()
-            self._checkpoint_due = self._clock() + CHECKPOINT_EVERY
+        # One after another, since all at once would keep fires waiting behind so many quotes.
+        now, count = self._clock(), len(self._index.partitions)
+        rounds = {
+            n: (now + CHECKPOINT_EVERY * n // count) // CHECKPOINT_EVERY for n in range(count)
+        }
+        due = [number for number in rounds if rounds[number] != self._rounds.get(number)]
+        self.steps += 1
+        taken, _ = ticks.checkpoint(self._index, due)  # one that refuses is due again
+        self._rounds |= {number: rounds[number] for number in taken}
+        self.latest |= {number: Checkpoint(self.steps, at) for number, at in taken.items()}
         return False
 
     def checkpoint(self) -> None:
-        """Sends the quotes that have changed on their way to SQL."""
+        """Sends all the quotes that have changed on their way to SQL, now."""
         changed = ticks.changed_since_checkpoint(self._index)
-        with suppress(Refused):  # what is left stays marked as changed, for the next time
-            self._checkpoint(changed)
-
-    def checkpoint_all(self) -> dict[int, Cursor]:
-        """For every partition, the entry that SQL must have to have all that it has accepted."""
-        return self._checkpoint(range(len(self._index.partitions)))
-
-    def _checkpoint(self, partitions: Iterable[int]) -> dict[int, Cursor]:
-        attempt = partial(ticks.checkpoint, self._index)
-        return persist_each(attempt, partitions, self._index.limits.patience_sec)
+        with suppress(Refused):  # what is left stays marked as changed
+            attempt = partial(ticks.checkpoint, self._index)
+            persist_each(attempt, changed, self._index.limits.patience_sec)

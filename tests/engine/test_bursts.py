@@ -1,0 +1,67 @@
+"""A burst on one symbol keeps no other waiting."""
+
+import pytest
+
+from tests.harness import Harness
+from tests.operations.reading import metrics
+from tocsin.delivery.records import Kind
+from tocsin.prices import recorder
+from tocsin.prices.ids import partition_for
+from tocsin.testing.stepper import exhaust
+
+CALM = next(s for s in "ABCDEFGH" if partition_for(s, 4) == partition_for("HOT", 4))
+
+
+@pytest.fixture
+def app(settings, monkeypatch):
+    """In one partition, 12 alerts on HOT have fired, 4 an entry."""
+    monkeypatch.setattr(recorder, "SPILLED_FROM", 4)
+    monkeypatch.setattr(recorder, "CHANGES_PER_TRANSACTION", 4)
+    with Harness(settings, budget=4) as app:
+        app.email()
+        app.email("bob@example.com", user="bob")
+        for symbol in ("HOT", CALM):
+            app.send(249, symbol=symbol)
+        for _ in range(12):
+            app.recurring("above", 250, symbol="HOT", cooldown_sec=0, user="bob")
+        app.alert("above", 250, CALM)
+        app.record()
+        app.feed(251, symbol="HOT")
+        yield app
+
+
+def of_the_burst(app):
+    return [fire["crossed_price"] for fire in app.items("/fires", user="bob")]
+
+
+def test_a_later_fire_in_the_same_partition_is_recorded_and_sent_first(app):
+    app.send(251, symbol=CALM)
+    assert (app.fired_prices(), of_the_burst(app)) == (["251"], [])
+    assert metrics(app)["backlog_size fires"] == 12
+
+    app.services.recorder.step()
+    assert len(of_the_burst(app)) == 4
+    exhaust(app.services.recorder.step)
+    app.now += 1
+    app.alert("below", 250, CALM)
+    app.send(249, symbol=CALM)
+    exhaust(app.post.dispatcher.step)
+    app.post.workers[Kind.EMAIL].step(wait_sec=None)
+    app.post.sender.drain()
+    assert (app.deliveries("status"), app.deliveries("status", user="bob")) == (
+        ["sent"],
+        ["queued"],
+    )
+
+
+def test_the_symbols_own_later_ticks_wait_their_turn(app):
+    app.send(249, 252, symbol="HOT")
+    assert of_the_burst(app) == ["251"] * 12 + ["252"] * 12
+
+
+def test_what_is_set_aside_outlives_redis(app):
+    app.send(1, symbol=CALM)
+    app.lose_index()
+    app.build_indexes()
+    app.send(252, symbol="HOT")
+    assert of_the_burst(app) == ["251"] * 12
