@@ -1,11 +1,11 @@
 -- Accepts a batch whole: its quotes, its source position, and the paths of the symbols that left
 -- their zones. Paths that the budget doesn't cover are kept for resume.lua.
 --
--- Keys:  mark, tokens, quotes, zones, dirty, unfinished, positions, turn, rules, stream,
---        and the sets of each path's slot
+-- Keys:  mark, tokens, quotes, zones, dirty, dirty_quotes, unfinished, positions, turn, rules,
+--        stream, and the sets of each path's slot
 -- Args:  caller, generation, the token read, the new token, budget, source, position or '',
---        span count, then (first slot, quotes) for each span, then (slot, steps, blocks) for
---        each path
+--        a first slot or '', a list of offsets or '', the quotes from that slot or at those offsets,
+--        then (slot, steps, blocks) for each path
 -- Reply: ok, 1 if work is left, whose ticks to copy to bands, the new zones of the paths' slots
 --        | not_built | stale | busy
 -- Twice: the second run finds its own token, does nothing, and leaves out the zones.
@@ -13,7 +13,7 @@
 --@guarded
 
 local caller, expected_generation, read_token, new_token = take(4)
-local allowance, source, position, spans = take(4)
+local allowance, source, position, first, offsets, quotes = take(6)
 
 if not state then
   return { 'not_built' }
@@ -40,17 +40,22 @@ if position ~= '' then
   redis.call('HSET', keys.positions, source, position)
 end
 
-local pages = {}
-for _ = 1, tonumber(spans) do
-  local first, quotes = take(2)
+local changed, dirty = {}, keys.dirty_quotes
+if first ~= '' then
   redis.call('SETRANGE', keys.quotes, first * QUOTE_BYTES, quotes)
   local last = first + #quotes / QUOTE_BYTES - 1
   for page = math.floor(first / PAGE_SLOTS), math.floor(last / PAGE_SLOTS) do
-    pages[#pages + 1] = page
+    changed[#changed + 1] = page
   end
+  dirty = keys.dirty
 end
-for first = 1, #pages, 1000 do -- unpack() takes only so many
-  redis.call('SADD', keys.dirty, unpack(pages, first, math.min(first + 999, #pages)))
+for offset in string.gmatch(offsets, '%d+') do
+  local start = #changed * QUOTE_BYTES
+  redis.call('SETRANGE', keys.quotes, offset, string.sub(quotes, start + 1, start + QUOTE_BYTES))
+  changed[#changed + 1] = offset
+end
+for start = 1, #changed, 1000 do -- unpack() takes only so many
+  redis.call('SADD', dirty, unpack(changed, start, math.min(start + 999, #changed)))
 end
 
 budget = tonumber(allowance)

@@ -1,5 +1,5 @@
 -- The packed records of prices/index/layout.py. Doubles are little-endian, and are converted by
--- hand because fakeredis has no `struct`.
+-- hand where there is no `struct`, as in fakeredis.
 local QUOTE_BYTES, ZONE_BYTES, PAGE_SLOTS = 32, 24, 32
 
 -- The double that starts `offset` bytes into `bytes`. Infinity overflows to itself.
@@ -30,6 +30,15 @@ local function write_double(number)
   bytes[7] = exponent % 16 * 16 + fraction
   bytes[8] = math.floor(exponent / 16) + (number < 0 and 128 or 0)
   return string.char(unpack(bytes))
+end
+
+if rawget(_G, 'struct') then
+  read_double = function(bytes, offset)
+    return (struct.unpack('<d', bytes, offset + 1))
+  end
+  write_double = function(number)
+    return struct.pack('<d', number)
+  end
 end
 
 -- `count` records from a packed array. Those never written read as zeros.

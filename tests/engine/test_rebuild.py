@@ -83,7 +83,7 @@ def test_a_symbols_settings_come_back(app):
     assert report["rejected"] == [{"index": 1, "reason": "currency_mismatch"}]
 
 
-@pytest.mark.parametrize("step", ["wipe", "begin", "load_alerts", "open"])
+@pytest.mark.parametrize("step", ["wipe", "begin", "load_rows", "open"])
 def test_edits_made_during_a_rebuild_hold(app, step):
     app.send(249)
     moved, deleted = app.alert("above", 250, note="moved"), app.alert("above", 250, note="deleted")
@@ -104,7 +104,7 @@ def test_edits_made_during_a_rebuild_hold(app, step):
     ]
 
 
-@pytest.mark.parametrize("step", ["wipe", "load_quotes", "begin", "load_alerts", "open"])
+@pytest.mark.parametrize("step", ["wipe", "load_quotes", "begin", "load_rows", "open"])
 def test_a_rebuild_that_dies_is_done_again_when_its_lease_ends(app, step):
     app.send(249)
     app.alert("above", 250)
@@ -131,7 +131,7 @@ def test_a_rebuilder_that_stalled_past_its_lease_cannot_harm_its_successors_work
         with Harness(app.settings) as successor:
             successor.send({"price": 251, "ts": at(5)}, {"price": 249, "ts": at(6)})
 
-    with just_before(Build, "load_alerts", overtake), pytest.raises(Refused):
+    with just_before(Build, "load_rows", overtake), pytest.raises(Refused):
         rebuild_aapl(app)
     assert (app.members(), app.fired_prices()) == (0, ["251"])
 
@@ -164,3 +164,14 @@ def test_a_redis_restarted_from_an_older_copy_takes_no_tick_until_it_is_rebuilt(
             app.services.rebuilder.step()
             app.send(252)
         assert app.fired_prices() == ["252", "252"]
+
+
+def test_quotes_that_lie_far_apart_reach_sql_too(app):
+    names = [f"S{number}" for number in range(600)]
+    app.call("POST", "/symbols", [{"symbol": name} for name in names], scopes=["ingest"])
+    few = names[:8] + names[-8:]
+    app.send(*(tick for price, name in enumerate(few, 1) for tick in app.ticks(price, symbol=name)))
+    app.lose_index()
+    app.services.rebuilder.step()
+    assert [app.symbol(name)["last_price"] for name in few] == [str(n) for n in range(1, 17)]
+    assert app.send(*({"symbol": name, "price": 1, "ts": at(0)} for name in few))["accepted"] == 0

@@ -33,6 +33,8 @@ class Arrival:
 
     def judged_by_time(self) -> Verdicts:
         verdicts, start = all_accepted(len(self.batch)), 0
+        if self.batch.time.max() <= min(record.arrived_at for record in self._records) + MINUTE:
+            return verdicts
         for ticks, arrived_at, _ in self._records:
             too_soon = ticks.time > arrived_at + MINUTE
             verdicts[start : start + len(ticks)][too_soon] = Verdict.FUTURE_TIME
@@ -54,7 +56,7 @@ class Arrival:
             return ticks
         first_fresh = np.zeros(len(ticks.counts), np.int64)
         for number, place in ticks.partitions.items():
-            first_fresh[place] = taken[number]
+            first_fresh[ticks.order[place]] = taken[number]
         is_fresh = ticks.rows >= first_fresh.repeat(ticks.counts)
         self.verdicts[ticks.rows[~is_fresh]] = Verdict.REDELIVERED
         return ticks.where(is_fresh)

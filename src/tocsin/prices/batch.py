@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.prices import ids
+from tocsin.prices.names import Names, as_text
 from tocsin.prices.records import AssetType
 from tocsin.prices.ticks import Tick
 
@@ -79,7 +80,10 @@ class TickBatch:
         if len(batches) == 1:
             return batches[0]
         return TickBatch(
-            symbols=list(chain.from_iterable(batch.symbols for batch in batches)),
+            symbols=Names(
+                "\n".join(as_text(batch.symbols) for batch in batches if len(batch)),
+                sum(len(batch.symbols) for batch in batches),
+            ),
             counts=np.concatenate([batch.counts for batch in batches]),
             price=np.concatenate([batch.price for batch in batches]),
             time=np.concatenate([batch.time for batch in batches]),
@@ -104,7 +108,7 @@ def _joined_labels(
 
 @dataclass(frozen=True)
 class Grouped:
-    """Ticks by rising symbol id, and within a symbol in the order they came."""
+    """Each symbol's ticks together, in the order they came."""
 
     # For each symbol. None is without ticks.
     symbol_ids: Ints
@@ -114,6 +118,7 @@ class Grouped:
     price: Floats
     time: Ints
     seq: Ints
+    order: Ints  # the symbols' places, by rising id
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -129,12 +134,17 @@ class Grouped:
     @classmethod
     def gather(cls, batch: TickBatch, run_ids: Ints) -> Self:
         """`run_ids` has the symbol id of each run."""
-        runs = run_ids.argsort(kind="stable")
-        symbol_ids, counts = run_ids[runs], batch.counts[runs]
+        runs = _in_order(run_ids)
+        symbol_ids = run_ids[runs]
+        firsts = firsts_of(symbol_ids)
+        if len(firsts) == len(runs):  # as in a frame, so no tick need move
+            rows = np.arange(len(batch))
+            return cls(run_ids, batch.counts, rows, batch.price, batch.time, batch.seq, runs)
+
+        counts = batch.counts[runs]
         moved_by = starts_of(batch.counts)[runs] - starts_of(counts)
         rows = moved_by.repeat(counts)
         rows += np.arange(len(rows))
-        firsts = firsts_of(symbol_ids)
         return cls(
             symbol_ids[firsts],
             np.add.reduceat(counts, firsts),
@@ -142,6 +152,7 @@ class Grouped:
             batch.price.take(rows),
             batch.time.take(rows),
             batch.seq.take(rows),
+            np.arange(len(firsts)),
         )
 
     def where(self, keep: Mask) -> "Grouped":
@@ -156,25 +167,42 @@ class Grouped:
             self.price[keep],
             self.time[keep],
             self.seq[keep],
+            (left.cumsum() - 1)[self.order[left[self.order]]],
         )
 
     @cached_property
     def partitions(self) -> dict[int, slice]:
-        """Where each partition's symbols stand."""
-        numbers = self.symbol_ids >> ids.LOW_BITS
+        """Where each partition's symbols stand in `order`."""
+        numbers = self._sorted_ids >> ids.LOW_BITS
         firsts = firsts_of(numbers)
         places = map(slice, firsts.tolist(), [*firsts[1:].tolist(), len(numbers)])
         return dict(zip(numbers[firsts].tolist(), places, strict=False))
 
     @cached_property
     def slots(self) -> Ints:
-        return self.symbol_ids & ids.LOW_MASK
+        """In `order`."""
+        return self._sorted_ids & ids.LOW_MASK
+
+    @cached_property
+    def _sorted_ids(self) -> Ints:
+        return self.symbol_ids.take(self.order)
 
     def of_partitions(self, numbers: Collection[int]) -> "Grouped":
         if self.partitions.keys() <= set(numbers):
             return self
         is_wanted = np.isin(self.symbol_ids >> ids.LOW_BITS, list(numbers))
         return self.where(is_wanted.repeat(self.counts))
+
+
+def _in_order(symbol_ids: Ints) -> Ints:
+    """A stable argsort. Sorting numbers that end in their own places is several times as fast."""
+    slots, bits = symbol_ids & ids.LOW_MASK, len(symbol_ids).bit_length()
+    slot_bits = int(slots.max()).bit_length()
+    if slot_bits + bits > 50:
+        return symbol_ids.argsort(kind="stable")
+    keys = ((symbol_ids >> ids.LOW_BITS << slot_bits | slots) << bits) | np.arange(len(slots))
+    keys.sort()
+    return keys & ((1 << bits) - 1)
 
 
 def firsts_of(values: Ints, gap: int = 0) -> Ints:

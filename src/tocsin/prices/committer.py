@@ -33,8 +33,8 @@ class Committer:
         """
         token = new_token()
         wanted = {
-            number: Wanted(generations[number], ticks.slots[place], arrival.source)
-            for number, place in ticks.partitions.items()
+            n: Wanted(generations[n], ticks.slots[place], arrival.source, n in self._contested)
+            for n, place in ticks.partitions.items()
         }
         with ExitStack() as held:
             for number in wanted:  # in rising order, so never in a deadlock
@@ -61,7 +61,9 @@ class Committer:
         serving = {
             number: snapshot
             for number, snapshot in kept.items()
-            if turn is None and number not in self._contested and snapshot.serves(*wanted[number])
+            if turn is None
+            and number not in self._contested
+            and snapshot.serves(*wanted[number][:3])
         }
         unserved = {number: want for number, want in wanted.items() if number not in serving}
         fresh, refusals = commits.read(self._index, unserved, turn)
@@ -76,7 +78,8 @@ def _prepare(
     ticks = arrival.without_redelivered(ticks, {n: s.position for n, s in snapshots.items()})
     known = [snapshots[n].of(ticks.slots[place]) for n, place in ticks.partitions.items()]
     screened = screen(ticks, known)
-    arrival.verdicts[ticks.rows] = screened.verdicts
+    if screened.verdicts.any() or arrival.verdicts.any():  # which an earlier try may have left
+        arrival.verdicts[ticks.rows] = screened.verdicts
     return {
         number: Commit(snapshot, arrival.position_after(snapshot.position), *screened.of(number))
         for number, snapshot in snapshots.items()

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from tocsin.prices import ids
 from tocsin.prices.batch import Ints, TickBatch
 from tocsin.prices.index import symbols as listed
 from tocsin.prices.index.partition import Index, Partition, Refusal, Refused
+from tocsin.prices.names import UNKNOWN, NameTable, Spelt
 from tocsin.prices.records import AssetType, Symbol, TickSettings
 from tocsin.prices.symbols import Symbols
 
 MOST_CACHED = 2_500_000
+_MISSES_BORNE = 50  # one in so many. Some names never get a place, and trying has its cost.
 
 T = TypeVar("T")
 
@@ -24,6 +24,7 @@ class _Cache:
     """Replaced whole and never emptied, so a thread's ids and generations always go together."""
 
     ids: dict[str, int] = field(default_factory=dict)
+    table: NameTable = field(default_factory=NameTable)  # most of those, to be found faster
     generations: dict[int, int] = field(default_factory=dict)
 
 
@@ -43,11 +44,15 @@ class Directory:
         if len(self._cache.ids) > MOST_CACHED:
             self.forget()
         cache = self._cache
-        try:
-            found = _ids_in(cache, batch)
-        except KeyError:
-            self._learn(cache, batch)
-            found = _ids_in(cache, batch)
+        spelt = Spelt.of(batch.symbols)
+        found = cache.table.find(spelt)
+        if len(missed := (found == UNKNOWN).nonzero()[0]):
+            names = spelt.names(missed)
+            if not all(map(cache.ids.__contains__, names)):
+                self._learn(cache, batch, dict(zip(missed.tolist(), names, strict=True)))
+            found[missed] = [cache.ids[name] for name in names]
+            if len(missed) * _MISSES_BORNE > len(found):
+                cache.table.add(spelt, missed, found[missed], len(cache.ids))
         return Resolved(found, cache.generations)
 
     def forget(self) -> None:
@@ -68,9 +73,9 @@ class Directory:
         self._list(symbols, resolved.generations)
         return {symbol.symbol_id: symbol.settings for symbol in symbols}
 
-    def _learn(self, cache: _Cache, batch: TickBatch) -> None:
+    def _learn(self, cache: _Cache, batch: TickBatch, runs: Mapping[int, str]) -> None:
         unknown: dict[str, AssetType | None] = {}
-        for run, name in enumerate(batch.symbols):
+        for run, name in runs.items():
             if name not in cache.ids and unknown.get(name) is None:
                 unknown[name] = batch.asset_types[run] if batch.asset_types else None
 
@@ -102,7 +107,3 @@ class Directory:
         for number, group in groups.items():
             for start in range(0, len(group), listed.MOST_AT_ONCE):
                 yield self._index[number], group[start : start + listed.MOST_AT_ONCE]
-
-
-def _ids_in(cache: _Cache, batch: TickBatch) -> Ints:
-    return np.fromiter(map(cache.ids.__getitem__, batch.symbols), np.int64, len(batch.symbols))

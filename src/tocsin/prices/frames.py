@@ -14,6 +14,7 @@ import zstandard
 from tocsin import times
 from tocsin.errors import Invalid, TooLarge
 from tocsin.prices.batch import Floats, Ints, TickBatch, starts_of
+from tocsin.prices.names import Names
 from tocsin.prices.numbers import DIGITS, parse_price, to_decimal
 from tocsin.prices.records import NO_SEQ, AssetType
 from tocsin.prices.ticks import MAX_CURRENCY_LENGTH, read_tick
@@ -168,14 +169,15 @@ def decode(frame: bytes, max_ticks: int = MAX_TICKS) -> TickBatch:
     starts = starts_of(counts)
     total = int(starts[-1] + counts[-1])
     _check_size(total, max_ticks)
-    symbols = _read_labels(body)
+    _check_labels(body, runs)
 
-    digits = _unpack_column(body.digits, counts, starts)
-    time = _unpack_column(body.times, counts, starts)
-    seq = _unpack_column(body.seqs, counts, starts) if body.seqs else np.full(total, NO_SEQ)
-    _expect(time.min() >= times.EARLIEST and time.max() <= times.LATEST, "a time is out of range")
-    _expect(seq.min() >= NO_SEQ, "a seq is negative")
+    digits = _unpack_column(body.digits, starts, total)
+    time = _unpack_column(body.times, starts, total)
+    seq = _unpack_column(body.seqs, starts, total) if body.seqs else np.full(total, NO_SEQ)
+    _expect(_is_within(time, times.EARLIEST, times.LATEST), "a time is out of range")
+    _expect(np.minimum.reduce(seq) >= NO_SEQ, "a seq is negative")
     price = _prices(digits, _unpack(body.scales, runs), counts)
+    symbols = Names(body.symbols, runs)
     return TickBatch(symbols, counts, price, time, seq, body.currencies, body.asset_types)
 
 
@@ -191,38 +193,45 @@ def _open(frame: bytes) -> _Body:
         raise _malformed(str(error)) from None
 
 
-def _read_labels(body: _Body) -> list[str]:
-    """Checks the symbols, currencies and asset types, and returns the symbols."""
+def _check_labels(body: _Body, runs: int) -> None:
     _expect(_LINES_OF_NAMES.fullmatch(body.symbols), "a symbol is empty or too long")
-    text = body.symbols.replace("\n", "") + "".join(filter(None, body.currencies))
+    text = body.symbols.replace("\n", " ") + "".join(filter(None, body.currencies))
     _expect(text.isprintable(), "a symbol or a currency is not printable")
-    symbols = body.symbols.split("\n")
     for labels in (body.currencies, body.asset_types):
-        _expect(len(labels) in (0, len(symbols)), "a list has the wrong length")
-    return symbols
+        _expect(len(labels) in (0, runs), "a list has the wrong length")
+
+
+def _view(packed: _Packed, count: int) -> Ints:
+    """As narrow as they are stored."""
+    _expect(len(packed.data) == count * packed.width, "a column has the wrong length")
+    return np.frombuffer(packed.data, _INTEGERS[packed.width])
 
 
 def _unpack(packed: _Packed, count: int) -> Ints:
-    _expect(len(packed.data) == count * packed.width, "a column has the wrong length")
-    return np.frombuffer(packed.data, _INTEGERS[packed.width]).astype(np.int64)
+    return _view(packed, count).astype(np.int64)
 
 
-def _unpack_column(column: _Column, counts: Ints, starts: Ints) -> Ints:
-    values = _unpack(column.steps, int(starts[-1] + counts[-1]))
+def _unpack_column(column: _Column, starts: Ints, total: int) -> Ints:
+    values = _unpack(column.steps, total)
     if column.unit > 1:
         values *= column.unit
     # Make each run's first step the jump from the end of the run before. One sum then does it all.
-    values[starts] = _unpack(column.firsts, len(counts))
+    values[starts] = _view(column.firsts, len(starts))
     values[starts[1:]] -= np.add.reduceat(values, starts)[:-1]
-    return values.cumsum(out=values)
+    return np.add.accumulate(values, out=values)
+
+
+def _is_within(values: Ints, least: int, most: int) -> bool:
+    return bool(np.minimum.reduce(values) >= least and np.maximum.reduce(values) <= most)
 
 
 def _prices(digits: Ints, scales: Ints, counts: Ints) -> Floats:
     prices: Floats = digits / _POWERS_OF_TEN.take(scales, mode="clip").repeat(counts)
-    is_usual_scale = (scales >= 0) & (scales < len(_POWERS_OF_TEN))
-    if is_usual_scale.all() and digits.min() > -(10**DIGITS) and digits.max() < 10**DIGITS:
+    most = 10**DIGITS - 1
+    if _is_within(scales, 0, len(_POWERS_OF_TEN) - 1) and _is_within(digits, -most, most):
         return prices
 
+    is_usual_scale = (scales >= 0) & (scales < len(_POWERS_OF_TEN))
     _expect(scales.min() >= -_MAX_SCALE and scales.max() <= _MAX_SCALE, "a scale is too large")
     scale_of = scales.repeat(counts)
     is_odd = ~is_usual_scale.repeat(counts) | (digits <= -(10**DIGITS)) | (digits >= 10**DIGITS)

@@ -23,7 +23,7 @@ from tocsin.times import EARLIEST
 class Screened(NamedTuple):
     verdicts: Verdicts
     accepted: Grouped
-    quotes: Packed  # the new one of each symbol that had a tick accepted
+    quotes: Packed  # the new one of each symbol that had a tick accepted, in `order`
     paths: Mapping[int, list[Path]]  # by partition
 
     def of(self, partition: int) -> tuple[Ints, Packed, list[Path]]:
@@ -43,8 +43,10 @@ class _Accepted(NamedTuple):
 
 def screen(ticks: Grouped, known: Sequence[tuple[Packed, Packed]]) -> Screened:
     """`known` has the quotes and zones of these symbols, a partition at a time."""
-    quotes = np.frombuffer(b"".join(quotes.data for quotes, _ in known), QUOTE)
-    zones = np.frombuffer(b"".join(zones.data for _, zones in known), ZONE)
+    ranks = np.empty_like(ticks.order)
+    ranks[ticks.order] = np.arange(len(ranks))
+    quotes = np.frombuffer(b"".join(quotes.data for quotes, _ in known), QUOTE).take(ranks)
+    zones = np.frombuffer(b"".join(zones.data for _, zones in known), ZONE).take(ranks)
     verdicts, accepted = _sequence(ticks, quotes, zones)
     paths = defaultdict(list)
     for symbol in np.flatnonzero(_leaves_zone(accepted)).tolist():
@@ -65,7 +67,7 @@ def _sequence(ticks: Grouped, quotes: Packed, zones: Packed) -> tuple[Verdicts, 
         return verdicts, _Accepted(ticks, clock, last_seq, quotes, zones)
     counts = verdicts == Verdict.ACCEPTED
     left = ticks.where(counts)
-    symbols = ticks.symbol_ids.searchsorted(left.symbol_ids)
+    symbols = np.flatnonzero(np.logical_or.reduceat(counts, ticks.starts))
     return verdicts, _Accepted(
         left, clock[counts], last_seq[counts], quotes.take(symbols), zones.take(symbols)
     )
@@ -87,7 +89,7 @@ def _latest_quotes(accepted: _Accepted) -> Packed:
     quotes["clock"] = accepted.clock[ticks.lasts]
     quotes["seq"] = accepted.last_seq[ticks.lasts]
     quotes["ticks"] = accepted.quotes["ticks"] + ticks.counts
-    return quotes
+    return quotes.take(ticks.order)
 
 
 def _steps(accepted: _Accepted, symbol: int) -> Packed:

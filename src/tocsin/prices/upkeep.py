@@ -46,7 +46,9 @@ class Upkeep:
 
     def checkpoint(self) -> None:
         """Sends all the quotes that have changed on their way to SQL, now."""
-        changed = ticks.changed_since_checkpoint(self._index)
+        attempt, numbers = (
+            partial(ticks.checkpoint, self._index),
+            range(len(self._index.partitions)),
+        )
         with suppress(Refused):  # what is left stays marked as changed
-            attempt = partial(ticks.checkpoint, self._index)
-            persist_each(attempt, changed, self._index.limits.patience_sec)
+            persist_each(attempt, numbers, self._index.limits.patience_sec)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+import hiredis
 import redis
 from redis import exceptions
 from redis.backoff import NoBackoff
@@ -33,6 +34,13 @@ _REFUSED_FOR_NOW = re.compile(
 )
 
 
+class _Packer:
+    """redis-py's own checks each argument in Python, which costs more than Redis's work on it."""
+
+    def pack(self, command: str | bytes, *args: Any) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *args))]
+
+
 class Redis:
     """Connects on first use, so that a process can start while Redis is down."""
 
@@ -57,6 +65,7 @@ class Redis:
         return kind.from_url(
             _plain(self._url),
             protocol=2,
+            command_packer=_Packer(),
             socket_connect_timeout=1,
             socket_timeout=3,
             # One more try mends a connection that died while idle. Every script is written to

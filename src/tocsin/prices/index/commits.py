@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from tocsin.prices.bands.records import Copies
@@ -14,8 +15,10 @@ from tocsin.prices.index.partition import Call, Index, Refused
 from tocsin.prices.index.snapshot import Position, Snapshot, Spans, spans_over
 from tocsin.storage.redis import Argument
 
-# A source sends batch after batch, so up to this size it reads one span that will serve again.
+# A source sends batch after batch, so it reads one span that will serve again: always in a small
+# partition, and in a larger one if it needs many slots and has the partition to itself.
 _SMALL_PARTITION = 4096
+_SLOTS_READ_FOR_EACH_WANTED = 200
 _SPARE_SLOTS = 256
 
 
@@ -23,6 +26,7 @@ class Wanted(NamedTuple):
     generation: int
     slots: Ints  # sorted
     source: str | None
+    is_contested: bool = False
 
 
 class Path(NamedTuple):
@@ -66,8 +70,9 @@ def read(
 
 
 def _spans_to_read(wanted: Wanted) -> Spans:
-    if wanted.source is not None and wanted.slots[-1] < _SMALL_PARTITION:
-        return Spans(np.array([0]), wanted.slots[-1:] + _SPARE_SLOTS)
+    worth = 0 if wanted.is_contested else len(wanted.slots) * _SLOTS_READ_FOR_EACH_WANTED
+    if wanted.source is not None and (last := wanted.slots[-1]) < max(_SMALL_PARTITION, worth):
+        return Spans(np.array([0]), np.array([last + last // 16 + _SPARE_SLOTS]))
     return spans_over(wanted.slots)
 
 
@@ -88,7 +93,7 @@ def write(
 ) -> tuple[dict[int, Committed], list[Refused]]:
     replies, refusals = index.run_each(
         "commit",
-        "mark tokens quotes zones dirty unfinished positions turn rules stream",
+        "mark tokens quotes zones dirty dirty_quotes unfinished positions turn rules stream",
         {number: _call(index, commit, token) for number, commit in commits.items()},
     )
     return {n: _committed(commits[n], token, *reply) for n, reply in replies.items()}, refusals
@@ -100,12 +105,15 @@ def _call(index: Index, commit: Commit, token: str) -> Call:
     args.append(index.limits.budget)
     args += (position.source, str(position.record)) if position else ("", "")
 
-    # The quotes between those that changed are written again. The token vouches for them.
     snapshot.set_quotes(commit.slots, commit.quotes)
-    spans = snapshot.quotes_over(commit.slots)
-    args.append(len(spans))
-    for group in (*spans, *commit.paths):
-        args += group
+    # The quotes between those that changed may be written again. The token vouches for them.
+    if len(commit.slots) and (stretch := snapshot.stretch(commit.slots)):
+        args += (int(commit.slots[0]), "", stretch)
+    else:
+        offsets = msgspec.json.encode((commit.slots * QUOTE.itemsize).tolist())
+        args += ("", offsets, commit.quotes.tobytes())
+    for path in commit.paths:
+        args += path
     return Call(args, [path.slot for path in commit.paths])
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.prices.bands.records import Copies
-from tocsin.prices.ids import AlertVersion, partition_of, slot_of
-from tocsin.prices.records import Placement, TickSettings
-from tocsin.prices.rules import Condition, Rule
+from tocsin.prices.ids import LOW_MASK, AlertVersion, partition_of, slot_of
+from tocsin.prices.records import PlacedRow, Placement, TickSettings
+from tocsin.prices.rules import AlertType, Condition, Rule, beside
 from tocsin.storage import owned
+from tocsin.times import SECOND
 
 VERSION = 1
 
@@ -29,6 +30,7 @@ KEYS = {
     "turn": "string, expiring: the one feeder that may write",
     "positions": "hash: source to the last record taken from it",
     "dirty": "set: pages of quotes changed since the last checkpoint",
+    "dirty_quotes": "set: likewise, the offsets of those that were written one by one",
     "unfinished": "hash: slot to the rest of its path",
     "rules": "hash: member to rule, for recurring alerts",
     "seen": "sorted set: recent edits, by the entry that reported them",
@@ -68,7 +70,7 @@ def member(alert: Placement) -> str:
 
 def read_members(text: str) -> list[AlertVersion]:
     return [
-        AlertVersion(owned.id_for(int(owner), int(number)), int(version))
+        AlertVersion(int(owner) << owned.COUNT_BITS | int(number), int(version))
         for owner, number, version in _MEMBER.findall(text)
     ]
 
@@ -85,6 +87,25 @@ def placement_lines(placements: Iterable[Placement]) -> str:
         f"{optional(alert.cooldown_ends)} {rule_text(alert.rule)}"
         for alert in placements
     )
+
+
+def row_lines(rows: Iterable[PlacedRow]) -> str:
+    """What `placement_lines` gives, with no call to spare: a rebuild comes here for each alert."""
+    lines = []
+    for band_id, alert_id, version, phase, ends, condition, target, kind, seconds, retrace in rows:
+        letter, direction = ("a", -1) if condition == "above" else ("b", 1)
+        if kind == "one_shot":
+            rule = repr(beside(target, direction))
+        elif retrace is None and seconds is not None:
+            letter, rule = letter.upper(), f"{beside(target, direction)!r} {seconds * SECOND} -"
+        else:
+            whole = Rule(Condition(condition), target, AlertType(kind), seconds, retrace)
+            letter, rule = letter.upper(), rule_text(whole)
+        lines.append(
+            f"{band_id & LOW_MASK} {alert_id >> owned.COUNT_BITS}{letter}"
+            f"{alert_id & owned.COUNT_MASK}.{version} {phase} {'-' if ends is None else ends} {rule}"
+        )
+    return "\n".join(lines)
 
 
 def optional(number: float | None) -> str:

@@ -48,6 +48,7 @@ class Partition:
         self.number = number
         self.limits = limits
         self._prefix = layout.key_prefix(number)
+        self._keys: dict[str, list[str]] = {}
 
     def key(self, name: str) -> str:
         return self._prefix + name
@@ -62,7 +63,9 @@ class Partition:
         return answer
 
     def keys(self, names: str, slots: Iterable[int]) -> list[str]:
-        return [self._prefix + name for name in (*names.split(), *layout.set_names(slots))]
+        if (fixed := self._keys.get(names)) is None:
+            fixed = self._keys[names] = [self._prefix + name for name in names.split()]
+        return fixed + [self._prefix + name for name in layout.set_names(slots)]
 
     def answer(self, reply: list[Any]) -> list[Any] | Refused:
         status, *values = reply

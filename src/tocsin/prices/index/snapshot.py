@@ -9,8 +9,9 @@ import numpy as np
 from tocsin.prices.batch import Ints, firsts_of, starts_of
 from tocsin.prices.index.layout import Packed
 
-# Copying this many unwanted slots costs about as much as one more range to read or write.
+# Copying this many unwanted slots costs about as much as one more range to read.
 _SPAN_GAP = 48
+_DENSE_WITHIN = 12  # writing so many slots in a row costs about as much as one by itself
 
 
 class Position(NamedTuple):
@@ -64,17 +65,16 @@ class Snapshot:
     def set_zones(self, slots: Ints, zones: Packed) -> None:
         self.zones.put(self._locate(slots), zones)
 
-    def quotes_over(self, slots: Ints) -> list[tuple[int, bytes]]:
-        """A first slot and the quotes from there, for a few spans that hold the sorted `slots`."""
-        spans = spans_over(slots)
-        starts = self._locate(spans.firsts).tolist()
-        return [
-            (first, self.quotes[start : start + count].tobytes())
-            for start, (first, count) in zip(starts, spans.pairs(), strict=True)
-        ]
+    def stretch(self, slots: Ints) -> bytes | None:
+        """The quotes from the first of the sorted `slots` to the last, if that is little more."""
+        first, last = self._locate(slots[[0, -1]]).tolist()
+        is_unbroken = last - first == slots[-1] - slots[0]
+        if is_unbroken and last - first < _DENSE_WITHIN * len(slots):
+            return self.quotes[first : last + 1].tobytes()
+        return None
 
     def _locate(self, slots: Ints) -> Ints:
         firsts, counts = self.spans
         if len(firsts) == 1:
-            return slots - int(firsts[0])
+            return slots - firsts[0] if firsts[0] else slots
         return slots + (starts_of(counts) - firsts)[firsts.searchsorted(slots, "right") - 1]

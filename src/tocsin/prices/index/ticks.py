@@ -21,7 +21,7 @@ def checkpoint(index: Index, partitions: Iterable[int]) -> tuple[dict[int, Curso
     """For each partition, the entry that SQL must have to have everything that it has accepted."""
     replies, refusals = index.run_each(
         "checkpoint",
-        "mark quotes dirty unfinished positions stream",
+        "mark quotes dirty dirty_quotes unfinished positions stream",
         dict.fromkeys(partitions, Call()),
     )
     return {number: Cursor(*map(int, reply)) for number, reply in replies.items()}, refusals
@@ -29,7 +29,3 @@ def checkpoint(index: Index, partitions: Iterable[int]) -> tuple[dict[int, Curso
 
 def left_unfinished(index: Index) -> list[Partition]:
     return index.having("EXISTS", "unfinished")
-
-
-def changed_since_checkpoint(index: Index) -> list[int]:
-    return [partition.number for partition in index.having("EXISTS", "dirty")]
