@@ -19,22 +19,70 @@ end
 redis.call('HSET', keys.mark, 'page', page)
 
 local symbol
+-- The symbol's alerts that stay as they are, as the arguments of one command for each key.
+local staying = { rising = {}, falling = {}, rules = {} }
 
-for slot, member, phase, cooldown_ends, rule in alerts:gmatch('(%d+) (%S+) (%a+) (%S+) (%C+)') do
-  if not symbol or symbol.slot ~= slot then
-    if symbol then
-      save_zone(symbol)
+local function gather(name, first, second)
+  local args = staying[name]
+  local count = #args
+  args[count + 1], args[count + 2] = first, second
+end
+
+local function close_symbol()
+  for name, args in pairs(staying) do
+    if #args > 0 then
+      if name == 'rules' then
+        redis.call('HSET', keys.rules, unpack(args))
+      else
+        redis.call('ZADD', set_key(symbol.slot, name), unpack(args))
+        symbol[name] = read_edge(symbol.slot, name)
+      end
+      staying[name] = {}
     end
-    symbol = open_quoted(slot)
   end
-  local settled = place(symbol, member, rule, phase, cooldown_ends)
-  if settled ~= phase and settled ~= 'fired' then
-    journal.note(settled, member)
+  save_zone(symbol)
+end
+
+-- The set in which `place` would leave the alert with its phase unchanged, if there is one.
+local function resting_set(kind, phase, level)
+  local price = symbol.price
+  local is_met = price and trips(kind.ahead, tonumber(level), price)
+  if phase == 'ready' and not is_met then
+    return kind.ahead
+  elseif phase == 'waiting' and (is_met or not price) then
+    return kind.behind
+  end
+end
+
+local LINE = '(%d+) (%d+(%a)%S+) (%a+) (%S+) ((%S+)%C*)'
+local MOST_ARGUMENTS = 4000 -- `unpack` has a limit
+
+local gathered = 0
+for slot, member, letter, phase, cooldown_ends, rule, level in alerts:gmatch(LINE) do
+  if not symbol or symbol.slot ~= slot or gathered == MOST_ARGUMENTS then
+    if symbol then
+      close_symbol()
+    end
+    symbol, gathered = open_quoted(slot), 0
+  end
+  local kind = KINDS[letter]
+  local set = resting_set(kind, phase, level)
+  if set then
+    gather(set, level, member)
+    if kind.recurring then
+      gather('rules', member, rule)
+    end
+    gathered = gathered + 2
+  else
+    local settled = place(symbol, member, rule, phase, cooldown_ends)
+    if settled ~= phase and settled ~= 'fired' then
+      journal.note(settled, member)
+    end
   end
 end
 
 if symbol then
-  save_zone(symbol)
+  close_symbol()
 end
 if #journal.words > 0 then
   journal.append()

@@ -13,8 +13,9 @@ from tests.interference import just_before
 from tests.servers import wait_until
 from tocsin import roles
 from tocsin.prices import rebuilder
+from tocsin.prices.announcer import Announcer
 from tocsin.prices.store import alerts as alert_store
-from tocsin.prices.store import fires as fire_store
+from tocsin.prices.store import progress
 from tocsin.storage import outbox
 
 pytestmark = on("servers")
@@ -48,19 +49,25 @@ def overtaken(app, owner, name, rival):
     started[0].result()
 
 
+@pytest.fixture(params=[[251], [251, 249]], ids=["in one statement", "in order"])
+def prices(request):
+    return request.param
+
+
 @pytest.fixture(params=CHANGES)
-def change(request, app):
+def change(request, app, prices):
     """Of an alert whose fire is in Redis."""
     app.send(249)
     alert = app.recurring("above", 250, cooldown_sec=0)
     app.record()
-    app.feed(251)
+    app.feed(*prices)
     method, body = CHANGES[request.param]
     return lambda: app.call(method, f"/alerts/{alert['alert_id']}", body)
 
 
-def test_a_fire_that_is_being_recorded_stands_and_the_change_follows_it(app, change):
-    with overtaken(app, fire_store, "insert", change):
+def test_a_fire_that_is_being_recorded_stands_and_the_change_follows_it(app, change, prices):
+    once_locked = (Announcer, "announce") if len(prices) == 1 else (progress, "save")
+    with overtaken(app, *once_locked, change):
         app.record()
     app.send(249, 255)
     assert app.fired_prices() == ["251"]

@@ -32,7 +32,44 @@ def database(request, tmp_path):
 def test_the_migrations_give_the_declared_schema(database):
     open_store(database, None, upgrade=True)
     with database.read() as tx:
-        assert compare_metadata(MigrationContext.configure(tx), schema.metadata) == []
+        context = MigrationContext.configure(tx, opts={"include_name": is_not_a_part})
+        assert compare_metadata(context, schema.metadata) == []
+        for name, table in schema.metadata.tables.items():
+            key = sa.inspect(tx).get_pk_constraint(name)["constrained_columns"]
+            assert key == table.primary_key.columns.keys()
+
+
+def is_not_a_part(name, kind, _parents):
+    return not (kind == "table" and "_part_" in name)
+
+
+def test_every_unique_key_of_what_users_own_starts_with_the_owner():
+    owned = [t for t in schema.metadata.tables.values() if "owner_id" in t.c and t.name != "owners"]
+    keys = [key for t in owned for key in (t.primary_key, *(i for i in t.indexes if i.unique))]
+    assert {key.columns.keys()[0] for key in keys} == {"owner_id"}
+
+
+def test_partitioning_keeps_every_row_and_what_is_unique(database):
+    def row(table, number):
+        kinds = {sa.Text: "text", sa.JSON: [1], sa.Boolean: True}
+        return {column.name: kinds.get(type(column.type), number) for column in table.c}
+
+    tables = (schema.alerts, schema.fires)
+    rows = {table: [row(table, number) for number in range(100)] for table in tables}
+    with mock.patch.object(migrate.command, "upgrade", partial(upgrade_to, "0007")):
+        migrate._upgrade(database, 4)
+    with database.write() as tx:
+        for table in tables:
+            tx.execute(sa.insert(table), rows[table])
+
+    open_store(database, None, upgrade=True)
+    for table in tables:
+        with database.read() as tx:
+            assert tx.execute(sa.select(table).order_by("owner_id")).mappings().all() == rows[table]
+            if not database.is_sqlite:
+                assert tx.scalar(sa.text(f"SELECT count(DISTINCT tableoid) FROM {table}")) == 8
+        with pytest.raises(sa.exc.IntegrityError), database.write() as tx:
+            tx.execute(sa.insert(table), rows[table][0])
 
 
 def test_processes_that_start_at_once_agree_on_one_store(database):

@@ -6,16 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from tocsin.delivery.records import (
-    Channel,
-    ChannelStatus,
-    Delivery,
-    DeliveryKey,
-    Event,
-    Kind,
-    Lane,
-    Priority,
-)
+from tocsin.delivery.records import Channel, Delivery, DeliveryKey, Event, Kind, Lane, Priority
 from tocsin.delivery.store import channels as channel_store
 from tocsin.delivery.store import deliveries as store
 from tocsin.storage.database import Transaction
@@ -39,10 +30,9 @@ class Routes:
         only: Kind | None = None,
     ) -> None:
         self._has_topic = has_topic
-        self._active: defaultdict[int, list[Channel]] = defaultdict(list)
-        for channel in channel_store.of_owners(tx, owner_ids, only):
-            if channel.status == ChannelStatus.ACTIVE:
-                self._active[channel.owner_id].append(channel)
+        self._active: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
+        for owner_id, kind, channel_id in channel_store.active_of_owners(tx, owner_ids, only):
+            self._active[owner_id].append((kind, channel_id))
 
     def lead_anywhere(self, owner_id: int) -> bool:
         return self._has_topic or owner_id in self._active
@@ -55,24 +45,17 @@ class Routes:
         priority: Priority = Priority.PROMPT,
     ) -> None:
         numbers = _numbers()
-        owed = [
-            Delivery(
-                DeliveryKey(notice.owner_id, next(numbers)),
-                Lane(kind, priority),
-                channel_id,
-                [notice.event],
-                created_at=now,
-                due_at=now,
-            )
+        owed = (
+            (notice.owner_id, next(numbers), kind, channel_id, notice.event)
             for notice in notices
             for kind, channel_id in self._of(notice)
-        ]
-        store.insert(tx, owed)
+        )
+        store.insert_due(tx, owed, priority, now)
 
-    def _of(self, notice: Notice) -> Iterator[tuple[Kind, int | None]]:
-        for channel in self._active.get(notice.owner_id, ()):
-            if notice.channel_ids is None or channel.channel_id in notice.channel_ids:
-                yield channel.kind, channel.channel_id
+    def _of(self, notice: Notice) -> Iterator[tuple[str, int | None]]:
+        for kind, channel_id in self._active.get(notice.owner_id, ()):
+            if notice.channel_ids is None or channel_id in notice.channel_ids:
+                yield kind, channel_id
         if self._has_topic:
             yield Kind.TOPIC, None
 

@@ -34,4 +34,5 @@ class AlertVersion(NamedTuple):
 
 
 def fire_id(store_id: str, alert_id: int, epoch: int) -> str:
-    return hashlib.blake2b(f"{store_id} {alert_id} {epoch}".encode(), digest_size=16).hexdigest()
+    """PostgreSQL computes this too, in `store/firing.py`."""
+    return hashlib.sha256(f"{store_id} {alert_id} {epoch}".encode()).hexdigest()[:32]

@@ -1,6 +1,8 @@
 """Writes what a stretch of the index's changes does to alerts, and the fires that it makes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, repeat
+from operator import attrgetter
 
 from tocsin.delivery.records import Priority
 from tocsin.logs import trail
@@ -11,7 +13,8 @@ from tocsin.prices.index.stream import Change, Crossing
 from tocsin.prices.records import Fire, Status
 from tocsin.prices.rules import AlertType, Phase
 from tocsin.prices.store import fires as fire_store
-from tocsin.prices.store import progress
+from tocsin.prices.store import firing, progress
+from tocsin.prices.store.firing import Recorded, Told
 from tocsin.prices.store.progress import Progress
 from tocsin.storage import outbox
 from tocsin.storage.database import Transaction
@@ -34,28 +37,41 @@ class Ledger:
 
     def record(
         self, tx: Transaction, changes: Sequence[Change], *, is_burst: bool = False
-    ) -> list[Fire]:
-        alerts = progress.lock(tx, alerts_moved_by(changes))
-        fires = apply(changes, alerts, self._store_id)
-        progress.save(tx, alerts.values())
-        fire_store.insert(tx, fires, self._clock())
+    ) -> list[Recorded]:
+        moves, now = [change for change in changes if change.kind in _MOVES], self._clock()
+        tells_all = bool(self.listeners) or self._announcer.has_topic
+        recorded = firing.fire(tx, moves, self._store_id, now, tells_all=tells_all)
+        if recorded is None:
+            recorded = self._move_in_order(tx, moves, now)
         priority = Priority.BURST if is_burst else Priority.PROMPT
-        self._announcer.announce(tx, fires, alerts, self._clock(), priority)
+        self._announcer.announce(tx, [t for each in recorded for t in each.told], now, priority)
         outbox.delete(tx, messages_settled_by(changes))
-        return fires
+        return recorded
 
-    def report(self, fires: Sequence[Fire]) -> None:
+    def _move_in_order(self, tx: Transaction, moves: Sequence[Change], now: int) -> list[Recorded]:
+        alerts = progress.lock(tx, alerts_moved_by(moves))
+        fires = apply(moves, alerts, self._store_id)
+        progress.save(tx, alerts.values())
+        fire_store.insert(tx, fires, now)
+        recorded = []
+        for fired_at, together in groupby(fires, attrgetter("fired_at")):
+            told = [Told(fire, alerts[fire.alert_id].channel_ids) for fire in together]
+            recorded.append(Recorded(fired_at, [each.fire.fire_id for each in told], told))
+        return recorded
+
+    def report(self, recorded: Sequence[Recorded]) -> None:
         """Once they are committed."""
-        if not fires:
+        if not recorded:
             return
-        now = self._clock()
-        self._meter.add(Count.FIRES, len(fires))
-        self._meter.observe(Latency.TICK_TO_FIRE, (now - fire.fired_at for fire in fires))
-        for first in range(0, len(fires), _FIRES_PER_LINE):
-            fire_ids = [fire.fire_id for fire in fires[first : first + _FIRES_PER_LINE]]
-            trail.info("Recorded fires", extra={"fields": {"fire_ids": fire_ids}})
+        now, fire_ids = self._clock(), [one for each in recorded for one in each.fire_ids]
+        self._meter.add(Count.FIRES, len(fire_ids))
+        waits = (repeat(now - each.fired_at, len(each.fire_ids)) for each in recorded)
+        self._meter.observe(Latency.TICK_TO_FIRE, chain.from_iterable(waits))
+        for first in range(0, len(fire_ids), _FIRES_PER_LINE):
+            some = fire_ids[first : first + _FIRES_PER_LINE]
+            trail.info("Recorded fires", extra={"fields": {"fire_ids": some}})
         for listener in self.listeners:
-            listener(fires)
+            listener([told.fire for each in recorded for told in each.told])
 
 
 def alerts_moved_by(changes: Iterable[Change]) -> set[int]:

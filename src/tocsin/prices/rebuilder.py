@@ -20,12 +20,13 @@ from tocsin.storage import cursors, outbox
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.database import Database
 from tocsin.storage.meter import Count, Meter
-from tocsin.storage.paging import pages
+from tocsin.storage.paging import pages, pages_read_ahead
 from tocsin.times import Clock
 
 log = logging.getLogger(__name__)
 
-ROWS_PER_PAGE = 1000
+ROWS_PER_PAGE = 1000  # which bounds how long one script blocks Redis
+_PAGES_PER_READ = 5  # of alerts
 
 T = TypeVar("T")
 
@@ -132,9 +133,11 @@ class Rebuilder:
         for page in self._pages(symbol_store.page_of_partition, number):
             listings = [symbols.Listing(s.symbol_id, s.symbol, s.settings) for s in page]
             symbols.register(job.partition, generation, listings)
-        for placements in self._pages(alert_store.page_of_partition, number):
-            job.load_alerts(placements)
-            count += len(placements)
+        read = partial(alert_store.page_of_partition, partition=number)
+        for rows in pages_read_ahead(self._database, read, ROWS_PER_PAGE * _PAGES_PER_READ):
+            for first in range(0, len(rows), ROWS_PER_PAGE):
+                job.load_rows(rows[first : first + ROWS_PER_PAGE])
+            count += len(rows)
         return count
 
     def _open(self, job: Build) -> None:

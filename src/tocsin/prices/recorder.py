@@ -15,8 +15,8 @@ from tocsin.prices.index import build, stream
 from tocsin.prices.index.partition import Index
 from tocsin.prices.index.stream import Change, Entry, Section
 from tocsin.prices.ledger import Ledger
-from tocsin.prices.records import Fire
 from tocsin.prices.store import quotes, spills
+from tocsin.prices.store.firing import Recorded
 from tocsin.prices.store.spills import Spill
 from tocsin.storage import cursors
 from tocsin.storage.cursors import Cursor
@@ -118,7 +118,7 @@ class Recorder:
                 break
         return entries
 
-    def _store(self, tx: Transaction, taken: Mapping[int, list[Entry]]) -> list[Fire]:
+    def _store(self, tx: Transaction, taken: Mapping[int, list[Entry]]) -> list[Recorded]:
         entries = [(partition, entry) for partition in taken for entry in taken[partition]]
         fires = self._ledger.record(tx, self._unspilled(tx, [entry for _, entry in entries]))
         quotes.save(

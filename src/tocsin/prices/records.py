@@ -143,3 +143,8 @@ class Placement(NamedTuple):
     rule: Rule
     phase: Phase | None
     cooldown_ends: int | None = None
+
+
+# A placement as SQL has it, since a rebuild has no time to make objects: the band, id, version,
+# phase and end of cooldown, and then the fields of its rule.
+PlacedRow = tuple[int, int, int, str, int | None, str, float, str, int | None, float | None]

@@ -47,7 +47,12 @@ class _Rows(sa.TypeDecorator[Rows]):
 
 class _Elements(FunctionElement[Any]):
     inherit_cache = True
-    spellings = ("jsonb_array_elements(CAST({} AS jsonb))", "json_each({})")
+    # PostgreSQL expects 10 rows of an array, and 100 of JSON. It prices a lookup as if it tried
+    # each partition, so for 100 it would sooner read the whole of a table of middling size.
+    spellings = (
+        "(SELECT unnest(ARRAY(SELECT jsonb_array_elements(CAST({} AS jsonb)))) AS value)",
+        "json_each({})",
+    )
 
 
 class _Cell(FunctionElement[Any]):

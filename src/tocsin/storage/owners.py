@@ -9,24 +9,35 @@ from tocsin.storage.database import Transaction
 from tocsin.storage.schema import metadata, owners
 
 
-def id_of(user_id: str) -> sa.ScalarSelect[int]:
+def id_of(user_id: str | sa.BindParameter[str]) -> sa.ScalarSelect[int]:
     """The user's owner id, for use inside a query."""
     return sa.select(owners.c.owner_id).where(owners.c.user_id == user_id).scalar_subquery()
 
 
+# Every request runs some of these, and building a statement costs more than running it.
+_FIND = sa.select(owners.c.owner_id).where(owners.c.user_id == sa.bindparam("user"))
+_LOCK = _FIND.with_for_update()
+_COUNT = {
+    of: sa.update(owners)
+    .where(owners.c.owner_id == sa.bindparam("owner"))
+    .values({made: made + 1})
+    .returning(made)
+    for of, made in (("alerts", owners.c.alerts_made), ("channels", owners.c.channels_made))
+}
+
+
 def lock(tx: Transaction, user_id: str, now: int) -> int:
     """Returns the user's owner id, making it if need be. Their other edits wait for this one."""
-    query = sa.select(owners.c.owner_id).where(owners.c.user_id == user_id).with_for_update()
-    owner_id: int | None = tx.scalar(query)
+    owner_id: int | None = tx.scalar(_LOCK, {"user": user_id})
     if owner_id is None:
         new = bulk.insert_into(tx, owners).values(user_id=user_id, alerts_made=0, created_at=now)
         tx.execute(new.on_conflict_do_nothing())
-        owner_id = tx.execute(query).scalar_one()
+        owner_id = tx.execute(_LOCK, {"user": user_id}).scalar_one()
     return owner_id
 
 
 def find(tx: Transaction, user_id: str) -> int | None:
-    return tx.scalar(sa.select(id_of(user_id)))
+    return tx.scalar(_FIND, {"user": user_id})
 
 
 def user_of(tx: Transaction, owner_id: int) -> str:
@@ -36,9 +47,7 @@ def user_of(tx: Transaction, owner_id: int) -> str:
 
 def next_id(tx: Transaction, owner_id: int, of: Literal["alerts", "channels"]) -> int:
     """None is given twice. Price alerts and job alerts share one count."""
-    made = owners.c[f"{of}_made"]
-    counted = sa.update(owners).where(owners.c.owner_id == owner_id).values({made: made + 1})
-    return owned.id_for(owner_id, tx.execute(counted.returning(made)).scalar_one())
+    return owned.id_for(owner_id, tx.execute(_COUNT[of], {"owner": owner_id}).scalar_one())
 
 
 def erase(tx: Transaction, owner_id: int) -> None:

@@ -2,7 +2,7 @@
 
 Times are microseconds since the epoch. Prices are doubles, which hold 15 digits exactly. Every
 table that grows with users starts its key with `owner_id`, so that it can be partitioned or
-distributed on that column.
+distributed on that column. On PostgreSQL, `alerts` and `fires` are partitioned by its hash.
 """
 
 from typing import Any
@@ -72,6 +72,9 @@ idempotency_keys = sa.Table(
     _required("created_at", sa.BigInteger),
     sa.Index("idempotency_keys_by_age", "created_at"),
 )
+
+# A hash for each alert that an import has made, so that another run passes over it.
+imported = sa.Table("imported", metadata, _key("owner_id", sa.Integer), _key("key", sa.Text))
 
 # What Redis still has to be told.
 outbox = sa.Table(

@@ -1,12 +1,12 @@
 """Channels in SQL. One is read together with any suppression of its address."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
 import sqlalchemy as sa
 
-from tocsin.delivery.records import Channel, ChannelStatus, Kind, Platform, Suppression
+from tocsin.delivery.records import Channel, Kind, Platform, Suppression
 from tocsin.storage import bulk, given, locks, owners, paging, schema
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import channels, suppressions
@@ -57,13 +57,33 @@ def of_owners(
     return [_from_row(row) for row in tx.execute(query, {"rows": zip(owner_ids)})]
 
 
+_ACTIVE = sa.select(*channels.c["owner_id", "kind", "channel_id"]).where(
+    given.among(channels.c.owner_id),
+    channels.c.is_confirmed,
+    ~channels.c.is_gone,
+    _ADDRESS_SUPPRESSION.is_(None),
+)
+
+
+def active_of_owners(
+    tx: Transaction, owner_ids: Collection[int], kind: Kind | None = None
+) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+    """Only the owner, kind and id of each, since a burst reads very many."""
+    query = _ACTIVE if kind is None else _ACTIVE.where(channels.c.kind == kind)
+    return tx.execute(query, {"rows": zip(owner_ids)}).all()
+
+
+_HAS_MADE_ANY = sa.select(schema.owners.c.owner_id).where(
+    schema.owners.c.user_id == sa.bindparam("user"), schema.owners.c.channels_made > 0
+)
+
+
 def active_ids(tx: Transaction, user_id: str) -> set[int] | None:
     """None if the user has never made a channel."""
-    owner = tx.execute(sa.select(schema.owners).where(schema.owners.c.user_id == user_id)).first()
-    if owner is None or not owner.channels_made:
+    owner_id = tx.scalar(_HAS_MADE_ANY, {"user": user_id})
+    if owner_id is None:
         return None
-    own = of_owners(tx, [owner.owner_id])
-    return {channel.channel_id for channel in own if channel.status == ChannelStatus.ACTIVE}
+    return {channel_id for _, _, channel_id in active_of_owners(tx, [owner_id])}
 
 
 def search(tx: Transaction, user_id: str, page: paging.PageRequest) -> paging.Page[Channel]:

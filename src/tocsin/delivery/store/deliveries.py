@@ -1,6 +1,6 @@
 """Deliveries in SQL, as they are made and as people look at them. `leases.py` moves them on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -61,6 +61,20 @@ def insert(tx: Transaction, new: Collection[Delivery]) -> None:
     rows = (
         (*d.key, *d.lane, d.channel_id, events_text(d.events), d.created_at, d.due_at, d.status)
         for d in new
+    )
+    bulk.insert(tx, [*KEY, *deliveries.c[*_NEW]], rows)
+
+
+def insert_due(
+    tx: Transaction,
+    new: Iterable[tuple[int, int, str, int | None, Event]],
+    priority: Priority,
+    now: int,
+) -> None:
+    """Each is a key, a kind, a channel and one event."""
+    rows = (
+        (owner_id, number, kind, priority, channel, events_text([event]), now, now, Status.QUEUED)
+        for owner_id, number, kind, channel, event in new
     )
     bulk.insert(tx, [*KEY, *deliveries.c[*_NEW]], rows)
 

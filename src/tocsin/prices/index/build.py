@@ -14,7 +14,7 @@ from tocsin.prices import ids
 from tocsin.prices.bands.records import Copies
 from tocsin.prices.index import layout
 from tocsin.prices.index.partition import Call, Index, Partition, Refused, new_token
-from tocsin.prices.records import Placement, StoredQuote
+from tocsin.prices.records import PlacedRow, Placement, StoredQuote
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.redis import Argument
 
@@ -55,8 +55,13 @@ class Leased:
 
     def load_alerts(self, placements: Sequence[Placement]) -> None:
         """Fastest when each symbol's alerts come together."""
-        lines = layout.placement_lines(placements)
-        slots = {ids.slot_of(alert.symbol_id) for alert in placements}
+        self._load(layout.placement_lines(placements), {alert.symbol_id for alert in placements})
+
+    def load_rows(self, rows: Sequence[PlacedRow]) -> None:
+        self._load(layout.row_lines(rows), {row[0] for row in rows})
+
+    def _load(self, lines: str, band_ids: Iterable[int]) -> None:
+        slots = [ids.slot_of(band_id) for band_id in band_ids]
         self._run("rebuild_alerts", "mark quotes zones rules stream", [new_token(), lines], slots)
 
     def _run(

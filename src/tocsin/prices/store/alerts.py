@@ -1,13 +1,13 @@
 """Alerts in SQL, as their owners see and edit them."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import sqlalchemy as sa
 
 from tocsin.prices import ids
-from tocsin.prices.records import Alert, AssetType, Placement, Status
+from tocsin.prices.records import Alert, AssetType, PlacedRow, Placement, Status
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.symbols import Row
@@ -24,14 +24,20 @@ class AlertFilter:
     symbol_id: int | None = None
 
 
-def _of_user(user_id: str) -> sa.Select[*tuple[Any, ...]]:
-    """Every read starts here, so nobody can be shown another's alert."""
-    joined = alerts.join(symbol_store.WITH_QUOTES, symbols.c.symbol_id == alerts.c.symbol_id)
-    return (
-        sa.select(alerts, *symbol_store.COLUMNS)
-        .select_from(joined)
-        .where(alerts.c.owner_id == owners.id_of(user_id))
-    )
+# Each names its owner by number, so that PostgreSQL plans for one partition and not for all.
+_IS_OWNERS = alerts.c.owner_id == sa.bindparam("owner")
+_HAS_ID = _IS_OWNERS & (alerts.c.alert_id == sa.bindparam("id"))
+_WITH_SYMBOLS = sa.select(alerts, *symbol_store.COLUMNS).select_from(
+    alerts.join(symbol_store.WITH_QUOTES, symbols.c.symbol_id == alerts.c.symbol_id)
+)
+_ONE = _WITH_SYMBOLS.where(_HAS_ID, alerts.c.owner_id == owners.id_of(sa.bindparam("user")))
+_ONE_LOCKED = _ONE.with_for_update(of=alerts)
+_ACTIVE_COUNT = sa.select(sa.func.count()).where(_IS_OWNERS, ALERT_IS_ACTIVE)
+_INSERT, _UPDATE = sa.insert(alerts), sa.update(alerts).where(_HAS_ID)
+
+
+def _of_user(tx: Transaction, user_id: str) -> sa.Select[*tuple[Any, ...]]:
+    return _WITH_SYMBOLS.where(alerts.c.owner_id == (owners.find(tx, user_id) or 0))
 
 
 def _rule(row: Row) -> Rule:
@@ -70,23 +76,23 @@ def _from_row(row: Row, user_id: str) -> Alert:
 def _to_row(alert: Alert) -> dict[str, object]:
     own = {c.name: getattr(alert, c.name) for c in alerts.c if hasattr(alert, c.name)}
     keys = {"owner_id": owned.owner_of(alert.alert_id), "symbol_id": alert.symbol.symbol_id}
-    return own | keys | asdict(alert.rule)
+    return own | keys | {name: getattr(alert.rule, name) for name in _RULE}
 
 
-def _has_id(alert_id: int) -> sa.ColumnElement[bool]:
-    return (alerts.c.owner_id == owned.owner_of(alert_id)) & (alerts.c.alert_id == alert_id)
+def _key(alert_id: int) -> dict[str, object]:
+    return {"owner": owned.owner_of(alert_id), "id": alert_id}
 
 
 def get(tx: Transaction, user_id: str, alert_id: int, *, lock: bool = False) -> Alert | None:
-    query = _of_user(user_id).where(alerts.c.alert_id == alert_id)
-    row = tx.execute(query.with_for_update(of=alerts) if lock else query).one_or_none()
+    """Only if it is that user's."""
+    row = tx.execute(_ONE_LOCKED if lock else _ONE, _key(alert_id) | {"user": user_id}).first()
     return None if row is None else _from_row(row, user_id)
 
 
 def search(
     tx: Transaction, user_id: str, wanted: AlertFilter, page: paging.PageRequest
 ) -> paging.Page[Alert]:
-    query = _of_user(user_id)
+    query = _of_user(tx, user_id)
     if wanted.status is not None:
         query = query.where(alerts.c.status == wanted.status)
     if wanted.symbol_id is not None:
@@ -95,7 +101,7 @@ def search(
 
 
 def lock_active(tx: Transaction, user_id: str) -> list[Alert]:
-    query = _of_user(user_id).where(ALERT_IS_ACTIVE).order_by(alerts.c.alert_id)
+    query = _of_user(tx, user_id).where(ALERT_IS_ACTIVE).order_by(alerts.c.alert_id)
     return [_from_row(row, user_id) for row in tx.execute(query.with_for_update(of=alerts))]
 
 
@@ -111,20 +117,20 @@ def still_wanted(tx: Transaction, alert_ids: Collection[int]) -> set[int]:
 
 
 def count_active(tx: Transaction, owner_id: int) -> int:
-    query = sa.select(sa.func.count()).where(alerts.c.owner_id == owner_id, ALERT_IS_ACTIVE)
-    return tx.execute(query).scalar_one()
+    return tx.execute(_ACTIVE_COUNT, {"owner": owner_id}).scalar_one()
 
 
 def insert(tx: Transaction, *new: Alert) -> None:
-    tx.execute(sa.insert(alerts), [_to_row(alert) for alert in new])
+    tx.execute(_INSERT, [_to_row(alert) for alert in new])
 
 
 def update(tx: Transaction, alert: Alert) -> None:
-    tx.execute(sa.update(alerts).where(_has_id(alert.alert_id)).values(_to_row(alert)))
+    cells = {name: cell for name, cell in _to_row(alert).items() if name not in alerts.primary_key.c}
+    tx.execute(_UPDATE, cells | _key(alert.alert_id))
 
 
 def delete(tx: Transaction, alert_id: int) -> None:
-    tx.execute(sa.delete(alerts).where(_has_id(alert_id)))
+    tx.execute(sa.delete(alerts).where(_HAS_ID), _key(alert_id))
 
 
 # Active alerts that have no phase yet are still in the outbox.
@@ -139,15 +145,20 @@ def placement_from(row: Row) -> Placement:
 
 
 def in_order_after(after: Placement | None, partition: int) -> sa.Select[*tuple[Any, ...]]:
+    return _following(None if after is None else (after.symbol_id, after.alert_id), partition)
+
+
+def _following(last: tuple[int, int] | None, partition: int) -> sa.Select[*tuple[Any, ...]]:
     order = (alerts.c.band_id, alerts.c.alert_id)
     # One lower bound only: given two, a planner may start from the wrong one on every page.
-    start = (ids.symbol_id(partition, 0), 0) if after is None else (after.symbol_id, after.alert_id)
+    start = last or (ids.symbol_id(partition, 0), 0)
     end = ids.symbol_id(partition + 1, 0)
     return PLACED.where(sa.tuple_(*order) > start, alerts.c.band_id < end).order_by(*order)
 
 
 def page_of_partition(
-    tx: Transaction, limit: int, after: Placement | None, partition: int
-) -> list[Placement]:
+    tx: Transaction, limit: int, after: PlacedRow | None, partition: int
+) -> list[PlacedRow]:
     """By symbol."""
-    return list(map(placement_from, tx.execute(in_order_after(after, partition).limit(limit))))
+    query = _following(None if after is None else after[:2], partition).limit(limit)
+    return cast(list[PlacedRow], tx.execute(query).all())

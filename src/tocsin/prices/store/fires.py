@@ -25,7 +25,8 @@ def insert(tx: Transaction, new: Collection[Fire], now: int) -> None:
 def search(
     tx: Transaction, user_id: str, alert_id: int | None, page: paging.PageRequest
 ) -> paging.Page[Fire]:
-    query = sa.select(*fires.c[*_STORED]).where(fires.c.owner_id == owners.id_of(user_id))
+    owner_id = owners.find(tx, user_id) or 0  # first, so that only one partition is planned for
+    query = sa.select(*fires.c[*_STORED]).where(fires.c.owner_id == owner_id)
     if alert_id is not None:
         query = query.where(fires.c.alert_id == alert_id)
     order = [fires.c.fired_at, fires.c.alert_id, fires.c.epoch]

@@ -68,11 +68,16 @@ def bands_of(tx: Transaction, symbol_ids: Collection[int]) -> list[Symbol]:
     return list(map(from_row, tx.execute(query))) if symbol_ids else []
 
 
+_RESEMBLING = (
+    _ALL.where(symbols.c.folded_symbol == sa.bindparam("folded"))
+    .order_by(symbols.c.symbol != sa.bindparam("exact"), symbols.c.symbol)
+    .limit(5)
+)
+
+
 def resembling(tx: Transaction, name: str) -> list[Symbol]:
     """The symbol with just this name if there is one, or else a few that differ only in case."""
-    query = _ALL.where(symbols.c.folded_symbol == name.casefold())
-    query = query.order_by(symbols.c.symbol != name, symbols.c.symbol).limit(5)
-    found = [from_row(row) for row in tx.execute(query)]
+    found = list(map(from_row, tx.execute(_RESEMBLING, {"folded": name.casefold(), "exact": name})))
     return found[:1] if found and found[0].symbol == name else found
 
 

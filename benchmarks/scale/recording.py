@@ -1,0 +1,109 @@
+"""How fast a burst's fires reach SQL, beside the least that SQL must do for the same rows."""
+
+import gc
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from benchmarks.report import Figure, progress
+from benchmarks.scale.store import Ready, Store, open_tocsin, quote_symbols
+from tocsin import times
+from tocsin.prices.index import stream
+from tocsin.prices.recorder import CHANGES_PER_TRANSACTION
+from tocsin.storage import owned
+from tocsin.wiring import Services
+
+_TARGET, _CROSSED = 250, 250.13
+
+# It is spared versions, cooldowns, an order of locks, channels, and any reply. The subquery keeps
+# the planner to the index.
+_BARE = """
+WITH moved AS (
+    UPDATE alerts AS a
+    SET status = 'fired', phase = NULL, epoch = epoch + 1, last_fired_at = %(now)s
+    FROM unnest((SELECT %(ids)s::bigint[])) AS g (alert_id)
+    WHERE a.owner_id = (g.alert_id >> 32)::integer AND a.alert_id = g.alert_id
+    RETURNING a.owner_id, a.alert_id, epoch, symbol_id, condition, target_price, note
+)
+INSERT INTO fires (
+    owner_id, alert_id, epoch, fire_id, symbol, condition, target_price, crossed_price, currency,
+    note, fired_at, recorded_at
+)
+SELECT
+    owner_id, alert_id, epoch, md5(alert_id || ' ' || epoch), symbol, condition, target_price,
+    %(price)s, currency, note, %(now)s, %(now)s
+FROM moved JOIN symbols USING (symbol_id)
+"""
+
+
+def bare_sql_rate(store: Store, numbers: Sequence[int]) -> float:
+    """Fires those alerts with one statement and commit for each 5,000. Returns fires a second.
+
+    They are taken in the order in which the index gives up the alerts of one price.
+    """
+    with store.connected() as cursor:
+        return len(numbers) / sum(_bare_sec(cursor, each) for each in _batches(store, numbers))
+
+
+def _batches(store: Store, numbers: Sequence[int]) -> list[list[int]]:
+    alert_ids, size = sorted(map(store.alert_id, numbers), key=_member), CHANGES_PER_TRANSACTION
+    return [alert_ids[first : first + size] for first in range(0, len(alert_ids), size)]
+
+
+def _member(alert_id: int) -> str:
+    return f"{owned.owner_of(alert_id)}a{owned.number_of(alert_id)}.1"
+
+
+def _bare_sec(cursor: Any, alert_ids: list[int]) -> float:
+    ids = f"{{{','.join(map(str, alert_ids))}}}"
+    start = time.perf_counter()
+    cursor.execute(_BARE, {"ids": ids, "now": times.now(), "price": _CROSSED})
+    if cursor.rowcount != len(alert_ids):
+        raise AssertionError(f"Bare SQL fired {cursor.rowcount} of {len(alert_ids)} alerts")
+    return time.perf_counter() - start
+
+
+def _ledger_sec(services: Services, alert_ids: list[int]) -> float:
+    """From the stream's text to the commit."""
+    now = times.now()
+    text = f"fired:{_CROSSED}:{now}:{now} {' '.join(map(_member, alert_ids))}"
+    start = time.perf_counter()
+    with services.database.write() as tx:
+        recorded = services.ledger.record(tx, stream.read_changes(text), is_burst=True)
+    services.ledger.report(recorded)
+    return time.perf_counter() - start
+
+
+def _in_turns(services: Services, store: Store, own: range, bare: range) -> tuple[float, float]:
+    """Tocsin's rate and bare SQL's. They alternate, so that both meet tables of one size."""
+    own_sec = bare_sec = 0.0
+    with store.connected() as cursor:
+        for ours, theirs in zip(_batches(store, own), _batches(store, bare), strict=True):
+            own_sec += _ledger_sec(services, ours)
+            bare_sec += _bare_sec(cursor, theirs)
+    return len(own) / own_sec, len(bare) / bare_sec
+
+
+def run(quick: bool) -> list[Figure]:
+    size = 50_000 if quick else 500_000
+    with open_tocsin() as (services, given):
+        progress(f"Storing four bursts of {size:,} alerts")
+        store = Store(given["TOCSIN_DATABASE_URL"], owners=size)
+        symbol_ids = quote_symbols(services, ["A", "B", "C", "D"], _TARGET - 1)
+        bursts = [store.add_alerts([Ready(each, "above", _TARGET)] * size) for each in symbol_ids]
+        store.settle()
+        gc.freeze()  # as a worker does
+        own, bare = _in_turns(services, store, *bursts[:2])
+        store.add_webhooks("https://example.com/hook")
+        store.settle()
+        heard, bare_again = _in_turns(services, store, *bursts[2:])
+        counts = [store.ask(f"SELECT count(*) FROM {name}") for name in ("fires", "deliveries")]
+    if counts != [4 * size, size]:
+        raise AssertionError(f"Bursts of {size:,} left these fires and deliveries: {counts}")
+    return [
+        Figure("ledger_rate", "Fires written by the ledger", own, "/s"),
+        Figure("ledger_bare_rate", "Fires written by bare SQL", bare, "/s"),
+        Figure("ledger_share", "The ledger against bare SQL", 100 * own / bare, "%", at_least=80),
+        Figure("ledger_heard_rate", "With a webhook owed for each", heard, "/s"),
+        Figure("ledger_heard_share", "That against bare SQL", 100 * heard / bare_again, "%"),
+    ]

@@ -1,0 +1,133 @@
+"""Fires many alerts in one statement, with no trip to Python between reading and writing them.
+
+It does what `ledger.apply` does, for changes that are all fires and name each alert once. Only
+PostgreSQL can update one table and insert into another in one statement.
+
+Everybody else locks alerts in the order of their keys. An UPDATE has no order, and locking first
+would mean finding each row twice. So this one gives way instead: rather than wait long for a row,
+it lets go of all that it holds, and is thus never part of a deadlock.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from tocsin.prices.index.stream import Change
+from tocsin.prices.records import Fire
+from tocsin.storage.database import Transaction
+from tocsin.times import SECOND
+
+
+class Told(NamedTuple):
+    """A fire that somebody may be told of."""
+
+    fire: Fire
+    channel_ids: list[int] | None
+
+
+class Recorded(NamedTuple):
+    """The fires of one moment."""
+
+    fired_at: int
+    fire_ids: list[str]
+    told: list[Told]
+
+
+# The arrays are in subqueries so that the planner can't count them. Knowing that there are
+# thousands, it would sooner read the whole table than look each one up.
+_FIRE = sa.text(f"""
+WITH moved AS (
+    UPDATE alerts AS a SET
+        epoch = epoch + 1,
+        last_fired_at = (CAST(:times AS bigint[]))[crossing],
+        status = CASE type WHEN 'recurring' THEN 'cooldown' ELSE 'fired' END,
+        phase = CASE type WHEN 'recurring' THEN 'cooling' END,
+        cooldown_ends = CASE type WHEN 'recurring' THEN
+            (CAST(:clocks AS bigint[]))[crossing] + cooldown_sec * CAST({SECOND} AS bigint)
+        END
+    FROM unnest(
+        (SELECT CAST(:alert_ids AS bigint[])),
+        (SELECT CAST(:versions AS integer[])),
+        (SELECT CAST(:crossings AS integer[]))
+    ) AS g (alert_id, version, crossing)
+    WHERE a.owner_id = CAST(g.alert_id >> 32 AS integer) AND a.alert_id = g.alert_id
+        AND a.version = g.version AND status = 'armed'
+    RETURNING
+        a.owner_id, a.alert_id, epoch, symbol_id, condition, target_price, note, channel_ids,
+        last_fired_at AS fired_at,
+        (CAST(:prices AS double precision[]))[crossing] AS crossed_price,
+        encode(substr(sha256(CAST(:store_id || ' ' || a.alert_id || ' ' || epoch AS bytea)), 1, 16),
+            'hex') AS fire_id
+), inserted AS (
+    INSERT INTO fires (
+        owner_id, alert_id, epoch, fire_id, symbol, condition, target_price, crossed_price,
+        currency, note, fired_at, recorded_at
+    )
+    SELECT
+        owner_id, alert_id, epoch, fire_id, symbol, condition, target_price, crossed_price,
+        currency, note, fired_at, :now
+    FROM moved JOIN symbols USING (symbol_id)
+)
+SELECT fired_at, string_agg(fire_id, ' '), CAST(json_agg(json_build_array(
+    json_build_array(
+        alert_id, epoch, fire_id,
+        (SELECT user_id FROM owners WHERE owner_id = moved.owner_id),
+        (SELECT symbol FROM symbols WHERE symbol_id = moved.symbol_id),
+        condition, target_price, crossed_price,
+        (SELECT currency FROM symbols WHERE symbol_id = moved.symbol_id),
+        note, fired_at
+    ),
+    channel_ids
+)) FILTER (
+    WHERE :tells_all OR EXISTS (SELECT FROM channels WHERE owner_id = moved.owner_id)
+) AS text)
+FROM moved GROUP BY fired_at ORDER BY fired_at
+""")
+
+_GIVE_WAY = sa.text("SET LOCAL lock_timeout = '50ms'")
+_WAIT_AGAIN = sa.text("SET LOCAL lock_timeout TO DEFAULT")
+_LOCK_NOT_AVAILABLE = "55P03"
+
+_told = msgspec.json.Decoder(list[Told])
+
+
+def fire(
+    tx: Transaction, changes: Sequence[Change], store_id: str, now: int, *, tells_all: bool
+) -> list[Recorded] | None:
+    """None if it has done nothing, and the changes are to be applied in order.
+
+    Unless it `tells_all`, only fires whose owners have a channel are read back in full.
+    """
+    if tx.dialect.name != "postgresql" or not changes or any(not c.crossing for c in changes):
+        return None
+    alert_ids = [alert[0] for change in changes for alert in change.alerts]
+    if len(set(alert_ids)) < len(alert_ids):
+        return None
+    prices, times, clocks = zip(*(change.crossing for change in changes), strict=True)
+    given = {
+        "alert_ids": _array(alert_ids),
+        "versions": _array([alert[1] for change in changes for alert in change.alerts]),
+        "crossings": _array([n for n, change in enumerate(changes, 1) for _ in change.alerts]),
+        "prices": _array(prices),
+        "times": _array(times),
+        "clocks": _array(clocks),
+        "store_id": store_id,
+        "now": now,
+        "tells_all": tells_all,
+    }
+    try:
+        with tx.begin_nested():
+            tx.execute(_GIVE_WAY)
+            rows = tx.execute(_FIRE, given).all()
+            tx.execute(_WAIT_AGAIN)
+    except sa.exc.OperationalError as error:
+        if getattr(error.orig, "pgcode", None) != _LOCK_NOT_AVAILABLE:
+            raise
+        return None
+    return [Recorded(at, ids.split(), _told.decode(told or "[]")) for at, ids, told in rows]
+
+
+def _array(numbers: Sequence[float]) -> str:
+    return f"{{{msgspec.json.encode(numbers).decode()[1:-1]}}}"
