@@ -21,7 +21,11 @@ class Figure:
         return too_low or (self.at_most is not None and self.value > self.at_most)
 
     def __str__(self) -> str:
-        value = f"{self.value:,.0f}" if self.value >= 1000 else f"{self.value:.1f}"
+        value = (
+            f"{self.value:,.0f}"
+            if self.value >= 1000 or self.value % 1 == 0
+            else f"{self.value:.3g}"
+        )
         bars = [("at least", self.at_least), ("at most", self.at_most)]
         bar = ", ".join(f"{kind} {bound:g}" for kind, bound in bars if bound is not None)
         verdict = bar and f"{'MISSED' if self.missed else 'ok'}: {bar}"

@@ -28,17 +28,17 @@ from tocsin.wiring import Services, open_services
 
 # Ids as long as those of 20M users with 200 alerts each, since their length costs memory.
 _FIRST_OWNER, _ALERTS_PER_OWNER = 19_000_000, 200
-_GENERATION = 0  # that of a new store
-BATCHES_PER_CHECKPOINT = 10  # a second of tick time: five times as often as in service
+GENERATION = 0  # that of a new store
+BATCHES_PER_CHECKPOINT = 10  # a second of tick time: ten times as often as in service
 _PAGE = 1000
 
 
 class Engine:
     def __init__(self, services: Services, workload: Workload) -> None:
-        self._services, self._workload = services, workload
+        self.services, self._workload = services, workload
         self._batches, self._numbers = 0, count(1)
         symbols = services.symbols.register(dict.fromkeys(workload.names))
-        self._symbol_ids = np.array([symbol.symbol_id for symbol in symbols])
+        self.symbol_ids = np.array([symbol.symbol_id for symbol in symbols])
         self._builds = [Build(partition) for partition in services.index.for_a_builder().partitions]
 
         self._begin()
@@ -71,17 +71,17 @@ class Engine:
     def _take(self, parts: Sequence[TickBatch], *, one_by_one: bool = False) -> None:
         records = [Record(ticks, times.now(), next(self._numbers)) for ticks in parts]
         for some in [[record] for record in records] if one_by_one else [records]:
-            if self._services.feeder.feed(some, "benchmark").verdicts.any():
+            if self.services.feeder.feed(some, "benchmark").verdicts.any():
                 raise AssertionError("The workload has no tick that should be dropped")
         self._batches += 1
         if self._batches % BATCHES_PER_CHECKPOINT == 0:
-            self._services.upkeep.checkpoint()
+            self.services.upkeep.checkpoint()
 
     def fired(self) -> list[int]:
         fired = []
-        for partition in self._services.index.partitions:
-            cursor = Cursor(_GENERATION, 0)
-            while entries := list(stream.read(partition, cursor)):
+        for number in range(PARTITIONS):
+            cursor = Cursor(GENERATION, 0)
+            while entries := list(stream.read(self.services.index, {number: cursor})[number]):
                 cursor = entries[-1].cursor
                 text = "\n".join(section.text for entry in entries for section in entry.sections)
                 fires = (change for change in stream.read_changes(text) if change.crossing)
@@ -89,17 +89,17 @@ class Engine:
         return fired
 
     def _begin(self) -> None:
-        opening = dict(zip(self._symbol_ids.tolist(), self._workload.opening.tolist(), strict=True))
+        opening = dict(zip(self.symbol_ids.tolist(), self._workload.opening.tolist(), strict=True))
         for number, build in enumerate(self._builds):
             own = (symbol for symbol in opening if ids.partition_of(symbol) == number)
             base = Base(OPENING_TIME, 0, 1)
             build.load_quotes([StoredQuote(s, Quote(opening[s], *base), base) for s in own])
-            build.begin(_GENERATION, {})
+            build.begin(GENERATION, {})
 
     def _load(self, kind: AlertType) -> int:
         book = self._workload.book
         of_kind = book.is_recurring == (kind == AlertType.RECURRING)
-        symbol_ids = self._symbol_ids[book.symbol]
+        symbol_ids = self.symbol_ids[book.symbol]
         partitions = symbol_ids >> ids.LOW_BITS
 
         def load_partition(number: int) -> None:
@@ -114,7 +114,7 @@ class Engine:
         return int(of_kind.sum())
 
     def _used_memory(self) -> int:
-        return int(self._services.redis.call("INFO", "memory")["used_memory"])
+        return int(self.services.redis.call("INFO", "memory")["used_memory"])
 
 
 def _placement(

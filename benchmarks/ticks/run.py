@@ -16,7 +16,6 @@ from benchmarks.ticks.engine import BATCHES_PER_CHECKPOINT, Engine, open_engine
 from benchmarks.ticks.workload import TICKS_PER_BATCH, Workload, generate
 from tests import servers
 from tocsin.prices import frames
-from tocsin.prices.batch import TickBatch
 from tocsin.times import format_time
 
 _JSON_BATCHES = 2
@@ -29,19 +28,20 @@ def run(quick: bool) -> list[Figure]:
     count = 40 if quick else 200
     progress(f"Making {count} batches of {TICKS_PER_BATCH:,} ticks, and the alerts")
     workload = generate(count + BATCHES_PER_CHECKPOINT + _JSON_BATCHES)
-    packed = [[frames.encode(part) for part in batch] for batch in workload.batches]
-    as_json = [[_to_json(part) for part in batch] for batch in workload.batches[-_JSON_BATCHES:]]
+    packed = workload.batches
+    as_json = [[to_json(frame) for frame in batch] for batch in packed[-_JSON_BATCHES:]]
 
     with ExitStack() as stack:
-        engine, book, join = _load(stack, workload)
+        engine, book = load_tocsin(stack, workload), load_textbook(stack, workload)
+        join = load_postgresql(stack, workload)
         progress("Timing")
         takers = [engine.take_frames, book.take_frames, join.take_frames]
-        tocsin, textbook, postgresql = _rates(takers, packed[:count])
-        (singly,) = _rates([engine.take_frames_singly], packed[count:-_JSON_BATCHES])
-        (from_json,) = _rates([engine.take_json], as_json)
-        _check(engine.fired(), workload.fires)
-        _check(book.fired(), workload.fires[:count])
-        _check(join.fired(), workload.fires[:count])
+        tocsin, textbook, postgresql = rates(takers, packed[:count])
+        (singly,) = rates([engine.take_frames_singly], packed[count:-_JSON_BATCHES])
+        (from_json,) = rates([engine.take_json], as_json)
+        check(engine.fired(), workload.fires)
+        check(book.fired(), workload.fires[:count])
+        check(join.fired(), workload.fires[:count])
 
     one_shot, recurring = engine.bytes_per_one_shot, engine.bytes_per_recurring
     return [
@@ -60,21 +60,24 @@ def run(quick: bool) -> list[Figure]:
     ]
 
 
-def _load(stack: ExitStack, workload: Workload) -> tuple[Engine, Textbook, Postgresql]:
+def load_tocsin(stack: ExitStack, workload: Workload) -> Engine:
     progress("Loading Tocsin")
-    engine = stack.enter_context(open_engine(stack.enter_context(servers.redis_server()), workload))
+    return stack.enter_context(open_engine(stack.enter_context(servers.redis_server()), workload))
 
+
+def load_textbook(stack: ExitStack, workload: Workload) -> Textbook:
     progress("Loading the textbook design")
     url = stack.enter_context(servers.redis_server())
-    book = Textbook(stack.enter_context(redis.from_url(url, socket_timeout=None)), workload)
+    return Textbook(stack.enter_context(redis.from_url(url, socket_timeout=None)), workload)
 
+
+def load_postgresql(stack: ExitStack, workload: Workload) -> Postgresql:
     progress("Loading PostgreSQL")
     url = stack.enter_context(servers.postgresql_server("shared_buffers=2GB", "max_wal_size=4GB"))
-    join = Postgresql(stack.enter_context(closing(psycopg2.connect(url + "postgres"))), workload)
-    return engine, book, join
+    return Postgresql(stack.enter_context(closing(psycopg2.connect(url + "postgres"))), workload)
 
 
-def _rates(takers: Sequence[Take], batches: Batches) -> list[float]:
+def rates(takers: Sequence[Take], batches: Batches) -> list[float]:
     """They take turns, so that a machine whose speed drifts slows them all alike."""
     seconds = [0.0] * len(takers)
     for first in range(0, len(batches), BATCHES_PER_CHECKPOINT):
@@ -86,13 +89,14 @@ def _rates(takers: Sequence[Take], batches: Batches) -> list[float]:
     return [len(batches) * TICKS_PER_BATCH / spent for spent in seconds]
 
 
-def _check(fired: list[int], expected: list[list[int]]) -> None:
+def check(fired: list[int], expected: list[list[int]]) -> None:
     if sorted(fired) != sorted(chain(*expected)):
         raise AssertionError(f"The wrong {len(fired):,} alerts fired, so the speed means nothing")
 
 
-def _to_json(ticks: TickBatch) -> bytes:
-    symbols = np.repeat(ticks.symbols, ticks.counts)
+def to_json(frame: bytes) -> bytes:
+    ticks = frames.decode(frame)
+    symbols = np.repeat(list(ticks.symbols), ticks.counts)
     columns = (column.tolist() for column in (symbols, ticks.price, ticks.time, ticks.seq))
     return msgspec.json.encode(
         [

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tocsin.prices import frames
 from tocsin.prices.batch import Floats, Ints, Mask, TickBatch, starts_of
 from tocsin.prices.ids import partition_for
 from tocsin.times import SECOND, parse_time
@@ -41,22 +42,22 @@ class Book(NamedTuple):
 class Workload:
     names: list[str]
     opening: Floats
-    batches: list[list[TickBatch]]  # each cut by partition, as producers send it
+    batches: list[list[bytes]]  # each a frame for each partition, as producers send it
     book: Book
     fires: list[list[int]]  # the rows of the alerts that each batch crosses
 
 
 class _Market:
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self.names = [f"SYM{number}" for number in rng.permutation(SYMBOLS)]
+    def __init__(self, rng: np.random.Generator, size: int) -> None:
+        self.rng, self.size = rng, size
+        self.names = [f"SYM{number}" for number in rng.permutation(size)]
         self.partition = np.array([partition_for(name, PARTITIONS) for name in self.names])
         self.by_name = np.argsort(self.names)
-        weights = np.arange(1, SYMBOLS + 1) ** -ZIPF
+        weights = np.arange(1, size + 1) ** -ZIPF
         self.shares = weights / weights.sum()
-        self.cents = rng.integers(5_000, 50_000, SYMBOLS)
+        self.cents = rng.integers(5_000, 50_000, size)
         self.low, self.high = self.cents.copy(), self.cents.copy()
-        self.seq = np.zeros(SYMBOLS, np.int64)
+        self.seq = np.zeros(size, np.int64)
 
     def trade(self, start_time: int) -> list[TickBatch]:
         counts = self.rng.multinomial(TICKS_PER_BATCH, self.shares)
@@ -83,7 +84,7 @@ class _Market:
         """Alerts that the last batch was the first to reach: symbols, directions and cents."""
         rose, fell = self.high - old_high, old_low - self.low
         weights = self.shares * (rose + fell > 0)
-        draw = partial(self.rng.choice, SYMBOLS, FIRES_PER_BATCH // 2, p=weights / weights.sum())
+        draw = partial(self.rng.choice, self.size, FIRES_PER_BATCH // 2, p=weights / weights.sum())
         symbol = np.concatenate([draw(replace=False), draw(replace=True)])
         is_above = (rose > fell)[symbol]
         depth = self.rng.integers(1, np.maximum(rose, fell)[symbol] + 1)
@@ -95,26 +96,30 @@ class _Market:
 
     def out_of_reach(self, count: int) -> tuple[Ints, Mask, Ints]:
         """Alerts from a cent to 30% beyond all that was traded."""
-        symbol = np.arange(SYMBOLS).repeat(self.rng.multinomial(count, self.shares))
+        symbol = np.arange(self.size).repeat(self.rng.multinomial(count, self.shares))
         is_above = self.rng.random(count) < 0.5
         gap = self.rng.integers(1, self.low[symbol] * 3 // 10)
         return symbol, is_above, np.where(is_above, self.high[symbol] + gap, self.low[symbol] - gap)
 
 
-def generate(batch_count: int, seed: int = 1) -> Workload:
-    market = _Market(np.random.default_rng(seed))
+def time_of_batch(number: int) -> int:
+    return OPENING_TIME + (number + 1) * BATCH_TIME
+
+
+def generate(batch_count: int, symbols: int = SYMBOLS, alerts: int = ALERTS) -> Workload:
+    market = _Market(np.random.default_rng(1), symbols)
     opening = market.cents / 100
     batches, groups = [], []
     for number in range(batch_count):
         old_low, old_high = market.low.copy(), market.high.copy()
-        batches.append(market.trade(OPENING_TIME + (number + 1) * BATCH_TIME))
+        batches.append([*map(frames.encode, market.trade(time_of_batch(number)))])
         groups.append(market.on_new_ground(old_low, old_high))
     crossed = batch_count * FIRES_PER_BATCH
-    groups.append(market.out_of_reach(ALERTS - crossed))
+    groups.append(market.out_of_reach(alerts - crossed))
 
     symbol, is_above, cents = (np.concatenate(column) for column in zip(*groups, strict=True))
     order = symbol.argsort(kind="stable")
-    is_recurring = market.rng.random(ALERTS) < RECURRING_SHARE
+    is_recurring = market.rng.random(alerts) < RECURRING_SHARE
     book = Book(symbol[order], is_above[order], cents[order] / 100, is_recurring)
     fires = order.argsort()[:crossed].reshape(batch_count, FIRES_PER_BATCH).tolist()
     return Workload(market.names, opening, batches, book, fires)

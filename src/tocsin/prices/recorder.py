@@ -8,7 +8,7 @@ spilled into SQL, which is quick, and are then recorded in turn with everything 
 """
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from tocsin.errors import Unavailable
 from tocsin.prices.index import build, stream
@@ -99,7 +99,8 @@ class Recorder:
             locked = cursors.lock(tx, partitions, wait=wait)
             # An equal share each, so that no partition holds up the others.
             share = CHANGES_PER_TRANSACTION // max(len(locked), 1)
-            taken = {p: entries for p in locked if (entries := self._take(p, locked[p], share))}
+            waiting = stream.read(self._index, locked)
+            taken = {p: entries for p in locked if (entries := _take(waiting[p], share))}
             moved = {partition: entries[-1].cursor for partition, entries in taken.items()}
             fires = self._store(tx, taken) if taken else []
             cursors.save(tx, moved)
@@ -108,15 +109,6 @@ class Recorder:
         # next call trims them.
         stream.trim(self._index, locked | moved)
         return locked | moved, set(moved)
-
-    def _take(self, partition: int, after: Cursor, share: float) -> list[Entry]:
-        entries = []
-        for entry in stream.read(self._index[partition], after):
-            entries.append(entry)
-            share -= len(entry.quotes) + sum(map(_cost, entry.sections))
-            if share <= 0:
-                break
-        return entries
 
     def _store(self, tx: Transaction, taken: Mapping[int, list[Entry]]) -> list[Recorded]:
         entries = [(partition, entry) for partition in taken for entry in taken[partition]]
@@ -161,6 +153,16 @@ class Recorder:
         with self._database.read() as tx:
             found = spills.waiting_through(tx, targets)
         return found if only is None else {band_id for band_id in found if band_id in only}
+
+
+def _take(waiting: Iterable[Entry], share: float) -> list[Entry]:
+    entries = []
+    for entry in waiting:
+        entries.append(entry)
+        share -= len(entry.quotes) + sum(map(_cost, entry.sections))
+        if share <= 0:
+            break
+    return entries
 
 
 def _is_a_burst(section: Section) -> bool:

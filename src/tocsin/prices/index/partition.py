@@ -114,6 +114,13 @@ class Index:
         """Runs a plain command on one key of every partition."""
         return self._redis.call_all([(command, p.key(name), *args) for p in self.partitions])
 
+    def ask(
+        self, command: str, name: str, args: Mapping[int, Sequence[Argument]]
+    ) -> dict[int, Any]:
+        """The same for some partitions, each with arguments of its own."""
+        commands = [(command, self[number].key(name), *own) for number, own in args.items()]
+        return dict(zip(args, self._redis.call_all(commands), strict=True))
+
     def having(self, command: str, name: str) -> list[Partition]:
         """The partitions for which `command` on that key gives something other than 0."""
         answers = self.ask_each(command, name)

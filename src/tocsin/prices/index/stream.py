@@ -12,7 +12,7 @@ positions  Only on a checkpoint: sources and their positions in turn, one to a l
 """
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from tocsin.prices.records import Quote
 from tocsin.storage.cursors import Cursor
 
 _ENTRIES_PER_READ = 100
+_ENTRIES_EACH = 30  # at least, however many partitions share a read
 
 
 class Crossing(NamedTuple):
@@ -65,14 +66,18 @@ def backlog(index: Index) -> tuple[int, int]:
     return sum(count for count, _ in replies.values()), max(ages, default=0)
 
 
-def read(partition: Partition, after: Cursor) -> Iterator[Entry]:
-    """Some of the entries that follow `after` in its generation. Each is parsed only if taken."""
-    entries = partition.redis.call(
-        "XRANGE",
-        partition.key("stream"),
-        f"{after.generation}-{after.entry + 1}",
-        f"{after.generation}-{after.entry + _ENTRIES_PER_READ}",
-    )
+def read(index: Index, after: Mapping[int, Cursor]) -> dict[int, Iterator[Entry]]:
+    """Some of the entries that follow each partition's cursor. Each is parsed only if taken."""
+    most = max(_ENTRIES_PER_READ // max(len(after), 1), _ENTRIES_EACH)
+    ranges = {
+        number: (f"{at.generation}-{at.entry + 1}", f"{at.generation}-{at.entry + most}")
+        for number, at in after.items()
+    }
+    found = index.ask("XRANGE", "stream", ranges)
+    return {n: _entries(index[n], after[n], entries) for n, entries in found.items()}
+
+
+def _entries(partition: Partition, after: Cursor, entries: list[Any]) -> Iterator[Entry]:
     for number, (entry_id, fields) in enumerate(entries, after.entry + 1):
         if entry_id != b"%d-%d" % (after.generation, number):
             return  # what is missing has to be replayed first

@@ -1,0 +1,25 @@
+"""The parts, each of which starts its own servers."""
+
+from collections.abc import Callable, Collection
+
+from benchmarks.report import Figure, progress
+from benchmarks.scale import burst, cluster, firehose, recording, size, ticks
+
+PARTS: dict[str, Callable[[bool], list[Figure]]] = {
+    "ticks": ticks.run,
+    "tail": ticks.run_long_tail,
+    "firehose": firehose.run,
+    "size": size.run,
+    "burst": burst.run,
+    "recording": recording.run,
+    "cluster": cluster.run,
+}
+
+
+def run(quick: bool, parts: Collection[str] = ()) -> list[Figure]:
+    figures = []
+    for name in parts or PARTS:
+        found = PARTS[name](quick)
+        progress("\n".join(map(str, found)))  # the whole takes so long that a part is news
+        figures += found
+    return figures

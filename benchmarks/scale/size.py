@@ -1,0 +1,31 @@
+"""What a batch costs when the index is a hundred times as large, and the fires are the same."""
+
+import gc
+from contextlib import ExitStack
+
+from benchmarks.report import Figure, progress
+from benchmarks.ticks.run import check, load_tocsin, rates
+from benchmarks.ticks.workload import generate
+
+_BATCHES = 60
+
+
+def run(quick: bool) -> list[Figure]:
+    sizes = (100_000, 10_000_000) if quick else (1_000_000, 100_000_000)
+    progress(f"Making {sizes[1]:,} alerts")
+    workloads = [generate(_BATCHES, alerts=size) for size in sizes]
+    if workloads[0].batches != workloads[1].batches:
+        raise AssertionError("Both indexes must get the same ticks")
+    with ExitStack() as stack:
+        engines = [load_tocsin(stack, workload) for workload in workloads]
+        gc.freeze()
+        small, large = rates([engine.take_frames for engine in engines], workloads[0].batches)
+        for engine, workload in zip(engines, workloads, strict=True):
+            check(engine.fired(), workload.fires)
+    one_shot, recurring = engines[1].bytes_per_one_shot, engines[1].bytes_per_recurring
+    return [
+        Figure("size_ticks", f"Ticks past {sizes[1]:,} alerts", large, "/s"),
+        Figure("size_cost", "A batch's cost, against a hundredth", small / large, "x", at_most=1.3),
+        Figure("size_bytes", "Redis for a one-shot alert", one_shot, "bytes", at_most=120),
+        Figure("size_recurring_bytes", "Redis for a recurring alert", recurring, "bytes"),
+    ]
