@@ -60,11 +60,8 @@ local function put_in(edit)
   journal.note_quotes(edit.slot, symbol.quote)
 
   -- Feeders may be screening against the stored zone, which can only have widened since they
-  -- read it under this token. One that was never written has no bounds.
-  local zone = read_records(keys.zones, ZONE_BYTES, edit.slot, 1)
-  narrowed = narrowed or is_blank(zone) or symbol.falling > read_double(zone, 0)
-    or symbol.rising < read_double(zone, 8) or symbol.cooling < read_double(zone, 16)
-  save_zone(symbol)
+  -- read it under this token.
+  narrowed = save_zone(symbol) or narrowed
   return phase
 end
 

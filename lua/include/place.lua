@@ -1,8 +1,15 @@
 -- Puts an alert into the index. A new alert and one restored from SQL take the same route.
 
--- The symbol, with its stored quote. `price` is nil until it has had a tick.
+-- The symbol, with its stored zone and quote. `price` is nil until it has had a tick.
 local function open_quoted(slot)
-  local symbol = open_symbol(slot)
+  local zone = read_records(keys.zones, ZONE_BYTES, slot, 1)
+  local symbol = is_blank(zone) and open_symbol(slot) or {
+    slot = slot,
+    zone = zone,
+    falling = read_double(zone, 0),
+    rising = read_double(zone, 8),
+    cooling = read_double(zone, 16),
+  }
   symbol.quote = read_records(keys.quotes, QUOTE_BYTES, slot, 1)
   if not is_blank(symbol.quote) then
     symbol.price, symbol.clock = read_double(symbol.quote, 0), read_double(symbol.quote, 8)

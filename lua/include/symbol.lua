@@ -29,10 +29,11 @@ local function open_symbol(slot)
   return symbol
 end
 
+-- Returns whether it has changed.
 local function save_zone(symbol)
   local zone = write_double(symbol.falling) .. write_double(symbol.rising)
     .. write_double(symbol.cooling)
-  redis.call('SETRANGE', keys.zones, symbol.slot * ZONE_BYTES, zone)
+  return zone ~= symbol.zone and redis.call('SETRANGE', keys.zones, symbol.slot * ZONE_BYTES, zone)
 end
 
 local function add(symbol, set, score, member)
