@@ -10,6 +10,7 @@ import click
 import tocsin
 from tocsin import logs
 from tocsin.cli import (
+    alerts,
     bands,
     deliveries,
     doctor,
@@ -56,6 +57,7 @@ for command in (
     migrate.migrate,
     reindex.reindex,
     doctor.doctor,
+    alerts.alerts,
     bands.bands,
     reconcile.reconcile,
     deliveries.deliveries,

@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
@@ -32,6 +32,7 @@ class Table:
     needs: Sequence[str]  # a header is recognised by one of these. With none, CSV is refused.
     aliases: Mapping[str, str]
     is_strict: bool = False  # whether every value must count
+    exact: Collection[str] = ()  # fields whose JSON strings are not trimmed
     separator: str | None = None  # found by the first read. JSON Lines has none.
 
     def rows(self, watch: Watch | None = None) -> Iterator[tuple[int, Row]]:
@@ -90,7 +91,7 @@ class Table:
             if not line.strip():
                 continue
             try:
-                yield number, json_row(line, self.aliases)
+                yield number, json_row(line, self.aliases, self.exact)
             except Invalid as error:
                 raise self.fault(error, number) from None
 
@@ -137,12 +138,13 @@ class Table:
         )
 
 
-def json_row(line: str | bytes, aliases: Mapping[str, str]) -> Row:
+def json_row(line: str | bytes, aliases: Mapping[str, str], exact: Collection[str] = ()) -> Row:
     row = parse_json(line)
     if not isinstance(row, dict):
         raise Invalid("invalid_json", "Each line must be a JSON object.")
     cells = ((key, cell.strip() if isinstance(cell, str) else cell) for key, cell in row.items())
-    return {_name(key, aliases): cell for key, cell in cells if cell not in (None, "")}
+    named = {_name(key, aliases): cell for key, cell in cells if cell not in (None, "")}
+    return named | {name: row[name] for name in exact if row.get(name)}
 
 
 def _name(heading: str, aliases: Mapping[str, str]) -> str:

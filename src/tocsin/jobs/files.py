@@ -14,7 +14,7 @@ from tocsin.jobs.records import JobEvent
 from tocsin.jobs.schemas import NewJobAlertSchema, SearchSchema
 from tocsin.text import parse_json
 
-_PARTS = list(SearchSchema().fields)
+PARTS = list(SearchSchema().fields)
 # A comma parts the values only of those facets whose values never hold one.
 _SEPARATORS = {
     "country": "[|;,]",
@@ -30,23 +30,23 @@ _POSTING_COLUMNS = spellings(*JobSchema().fields, "type", "job", "notify")
 def read_searches(path: Path) -> dict[str, Search]:
     """By id. The parts of a query may be fields of their own, as a spreadsheet has them."""
     schema = NewJobAlertSchema()
-    nested = {f"query{part}": part for part in _PARTS}
-    columns = spellings("id", *schema.fields, *_PARTS, alertid="id", keyword="keywords", **nested)
-    table = Table(path, str(path), ("query", *_PARTS), columns, is_strict=True)
+    nested = {f"query{part}": part for part in PARTS}
+    columns = spellings("id", *schema.fields, *PARTS, alertid="id", keyword="keywords", **nested)
+    table = Table(path, str(path), ("query", *PARTS), columns, is_strict=True)
     searches = {}
     for line, alert_id, row in table.identified(table.rows()):
         try:
-            searches[alert_id] = schema.load(_as_for_the_api(row, table))["query"]
+            searches[alert_id] = schema.load(as_for_the_api(row, table))["query"]
         except Invalid as error:
             raise table.fault(error, line) from None
     return searches
 
 
-def _as_for_the_api(row: Row, table: Table) -> Row:
+def as_for_the_api(row: Row, table: Table) -> Row:
     query = row.pop("query", {})
     if isinstance(query, str):
         query = parse_json(query) if query.startswith("{") else {"keywords": query}
-    parts = {part: row.pop(part) for part in _PARTS if part in row}
+    parts = {part: row.pop(part) for part in PARTS if part in row}
     if table.separator is not None:
         parts = {part: _cell(part, text) for part, text in parts.items()}
     if isinstance(query, dict):

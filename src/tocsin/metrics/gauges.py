@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 from tocsin import health
+from tocsin.delivery.records import Kind, Priority
 from tocsin.errors import Unavailable
 from tocsin.prices.index import stream
 from tocsin.storage import backlogs
@@ -41,7 +43,7 @@ def read(services: Services) -> Iterator[Sample]:
 def read_backlogs(services: Services) -> dict[str, Backlog]:
     found: dict[str, Backlog] = {}
     with suppress(Unavailable), services.database.read() as tx:
-        found |= backlogs.measure(tx, services.clock())
+        found |= backlogs.measure(tx, services.clock(), product(Kind, Priority))
     with suppress(Unavailable):
         spilled, (size, age) = found.get("fires", Backlog(0, 0)), stream.backlog(services.index)
         found["fires"] = Backlog(spilled.size + size, max(spilled.age, age))

@@ -56,7 +56,7 @@ class Rule:
     @property
     def level(self) -> float:
         """A hair short of the target: prices beyond it meet the alert, and all others don't."""
-        return beside(self.target_price, -1 if self.condition == Condition.ABOVE else 1)
+        return _beside(self.target_price, -1 if self.condition == Condition.ABOVE else 1)
 
     @property
     def retrace_level(self) -> float | None:
@@ -68,10 +68,10 @@ class Rule:
         target = to_decimal(self.target_price)
         share = away.scaleb(to_decimal(back * self.retrace_pct), -2)
         # fma() rounds once, at the end.
-        return beside(float(away.fma(target.copy_abs(), share, target)), -back)
+        return _beside(float(away.fma(target.copy_abs(), share, target)), -back)
 
 
-def beside(price: float, direction: int) -> float:
+def _beside(price: float, direction: int) -> float:
     """A double between `price` and the next price in `direction`. No price is ever equal to it."""
     if abs(price) <= sys.float_info.min:
         return direction * sys.float_info.min  # not every Redis reads smaller doubles

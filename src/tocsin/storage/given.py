@@ -22,9 +22,14 @@ def table(columns: Columns) -> sa.Subquery:
     cells = []
     for index, column in enumerate(columns):
         cell = _Cell(source.c.value, sa.literal_column(str(index)))
-        typed = _Double(cell) if isinstance(column.type, sa.Double) else sa.cast(cell, column.type)
-        cells.append(typed.label(column.name))
+        cells.append(_typed(cell, column).label(column.name))
     return sa.select(*cells).subquery()
+
+
+def _typed(cell: "_Cell", column: sa.Column[Any]) -> sa.ColumnElement[Any]:
+    if isinstance(column.type, sa.Double):
+        return _Double(cell)
+    return _Json(cell) if isinstance(column.type, sa.JSON) else sa.cast(cell, column.type)
 
 
 def among(*columns: sa.Column[Any]) -> sa.ColumnElement[bool]:
@@ -66,10 +71,19 @@ class _Double(FunctionElement[float]):
     spellings = ("CAST({} AS double precision)", "exact_double({})")
 
 
+class _Json(FunctionElement[Any]):
+    inherit_cache = True
+    type = sa.JSON()
+    spellings = ("CAST({} AS json)", "{}")  # SQLite would cast it to a number
+
+
+@compiles(_Json)
 @compiles(_Elements)
 @compiles(_Cell)
 @compiles(_Double)
-def _spell(element: _Elements | _Cell | _Double, compiler: SQLCompiler, **options: Any) -> str:
+def _spell(
+    element: _Elements | _Cell | _Double | _Json, compiler: SQLCompiler, **options: Any
+) -> str:
     postgresql, sqlite = element.spellings
     spelling = sqlite if compiler.dialect.name == "sqlite" else postgresql
     return spelling.format(*(compiler.process(part, **options) for part in element.clauses))

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 
 from tocsin.storage import bulk, given
@@ -52,18 +53,14 @@ class Owed:
 
 
 def add(tx: Transaction, messages: Collection[Message], now: int) -> None:
-    rows = [
-        {
-            **message.key._asdict(),
-            "partition": message.partition,
-            "payload": message.payload,
-            "due_at": now + FIRST_DELAY,
-            "created_at": now,
-        }
-        for message in messages
-    ]
-    if rows:
-        tx.execute(sa.insert(outbox), rows)
+    due_at = now + FIRST_DELAY
+    # As text, so that no engine rewrites a price.
+    rows = ((*m.key, m.partition, _text(m.payload), due_at, now) for m in messages)
+    bulk.insert(tx, outbox.c, rows)
+
+
+def _text(payload: dict[str, Any]) -> str:
+    return msgspec.json.encode(payload).decode()
 
 
 def read(tx: Transaction, keys: Iterable[Key]) -> list[Owed]:

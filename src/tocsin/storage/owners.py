@@ -1,10 +1,11 @@
 """The people who own alerts: a short number for each user's id, and a row to lock."""
 
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import sqlalchemy as sa
 
-from tocsin.storage import bulk, owned
+from tocsin.storage import bulk, given, owned
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import metadata, owners
 
@@ -12,6 +13,10 @@ from tocsin.storage.schema import metadata, owners
 def id_of(user_id: str | sa.BindParameter[str]) -> sa.ScalarSelect[int]:
     """The user's owner id, for use inside a query."""
     return sa.select(owners.c.owner_id).where(owners.c.user_id == user_id).scalar_subquery()
+
+
+def user_id_of(owner_id: sa.Column[int]) -> sa.ScalarSelect[str]:
+    return sa.select(owners.c.user_id).where(owners.c.owner_id == owner_id).scalar_subquery()
 
 
 # Every request runs some of these, and building a statement costs more than running it.
@@ -36,8 +41,23 @@ def lock(tx: Transaction, user_id: str, now: int) -> int:
     return owner_id
 
 
+_NAMED = sa.select(owners.c.user_id, owners.c.owner_id).where(given.among(owners.c.user_id))
+
+
+def lock_many(tx: Transaction, user_ids: Collection[str], now: int) -> dict[str, int]:
+    """As `lock` does."""
+    rows, columns = list(zip(user_ids)), owners.c["user_id", "alerts_made", "created_at"]
+    locked = _NAMED.order_by(owners.c.owner_id).with_for_update()
+    while True:
+        found = {row.user_id: row.owner_id for row in tx.execute(locked, {"rows": rows})}
+        if len(found) == len(rows):
+            return found
+        # Only the missing, since a refused insert uses up an id.
+        bulk.insert_new(tx, columns, ((u, 0, now) for u in sorted(user_ids) if u not in found))
+
+
 def find(tx: Transaction, user_id: str) -> int | None:
-    return tx.scalar(_FIND, {"user": user_id})
+    return tx.execute(_FIND, {"user": user_id}).scalar_one_or_none()
 
 
 def user_of(tx: Transaction, owner_id: int) -> str:
@@ -48,6 +68,19 @@ def user_of(tx: Transaction, owner_id: int) -> str:
 def next_id(tx: Transaction, owner_id: int, of: Literal["alerts", "channels"]) -> int:
     """None is given twice. Price alerts and job alerts share one count."""
     return owned.id_for(owner_id, tx.execute(_COUNT[of], {"owner": owner_id}).scalar_one())
+
+
+def next_alert_ids(tx: Transaction, owner_ids: Sequence[int]) -> list[int]:
+    """One for each time that an owner is named. The caller holds their locks."""
+    columns = [owners.c.owner_id, owners.c.alerts_made]
+    counted = sa.select(*columns).where(given.among(owners.c.owner_id))
+    made = {row[0]: row[1] for row in tx.execute(counted, {"rows": zip(owner_ids)})}
+    alert_ids = []
+    for owner_id in owner_ids:
+        made[owner_id] += 1
+        alert_ids.append(owned.id_for(owner_id, made[owner_id]))
+    bulk.update(tx, columns, made.items())
+    return alert_ids
 
 
 def erase(tx: Transaction, owner_id: int) -> None:

@@ -89,6 +89,7 @@ outbox = sa.Table(
     _filled("created_at", 0),
     sa.Index("outbox_by_due", "due_at"),
     sa.Index("outbox_by_age", "created_at"),
+    sa.Index("outbox_by_partition", "partition", "subject_id", "topic", "version"),
 )
 
 # How far each partition's stream has been recorded.

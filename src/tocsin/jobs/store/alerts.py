@@ -1,5 +1,6 @@
 """Job alerts in SQL. Every read by id names the owner, so nobody can be shown another's."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import fields
 from typing import Any
@@ -11,6 +12,7 @@ from tocsin.jobs.store import queries
 from tocsin.storage import bulk, given, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.owned import owner_of
+from tocsin.storage.owners import user_id_of
 from tocsin.storage.schema import job_alerts, matches, owners
 
 _STORED = [field.name for field in fields(JobAlert) if field.name != "heard"]
@@ -20,7 +22,7 @@ _AMONG = given.among(*job_alerts.primary_key)
 
 def _from_row(row: sa.Row[*tuple[Any, ...]]) -> JobAlert:
     typed: dict[str, Any] = {"frequency": Frequency(row.frequency), "status": Status(row.status)}
-    return JobAlert(**row._asdict() | typed)
+    return JobAlert(**dict(zip(_STORED, row, strict=False)) | typed)
 
 
 def _to_row(alert: JobAlert) -> dict[str, object]:
@@ -53,8 +55,24 @@ def search(
     return paging.fetch(tx, query, [job_alerts.c.alert_id], page, _from_row)
 
 
+def page_of_everyones(
+    tx: Transaction, limit: int, after: tuple[str, JobAlert] | None
+) -> list[tuple[str, JobAlert]]:
+    """Each with its user. A subscription that nobody has confirmed is left out."""
+    last = 0 if after is None else after[1].alert_id
+    query = (
+        _ALL.add_columns(user_id_of(job_alerts.c.owner_id))
+        .where(sa.tuple_(*job_alerts.primary_key) > (owner_of(last), last))
+        .where(job_alerts.c.confirm_by.is_(None))
+        .order_by(*job_alerts.primary_key)
+    )
+    return [(row[-1], _from_row(row)) for row in tx.execute(query.limit(limit))]
+
+
 def insert(tx: Transaction, *new: JobAlert) -> None:
-    tx.execute(sa.insert(job_alerts), [_to_row(alert) for alert in new])
+    # A search goes as text, which keeps the order of its parts.
+    rows = (_to_row(alert) | {"search": json.dumps(alert.search)} for alert in new)
+    bulk.insert(tx, job_alerts.c[*_STORED, "owner_id"], (list(row.values()) for row in rows))
 
 
 def update(tx: Transaction, alert: JobAlert) -> None:

@@ -48,6 +48,25 @@ def take_up(tx: Transaction, query: Query, now: int) -> int:
             return int(query_id)
 
 
+def take_up_many(tx: Transaction, wanted: Iterable[Query], now: int) -> list[int]:
+    """As `take_up` does."""
+    rows = [(row["fingerprint"], row["content"]) for row in map(to_row, wanted)]
+    stored = (
+        sa.select(queries.c.fingerprint, queries.c.query_id)
+        .where(given.among(queries.c.fingerprint))
+        .order_by(queries.c.query_id)
+        .with_for_update(read=True)
+    )
+    new: set[str] = set()
+    while True:
+        found = {row[0]: row[1] for row in tx.execute(stored, {"rows": [r[:1] for r in rows]})}
+        if not (missing := sorted({row for row in rows if row[0] not in found})):
+            owe(tx, [found[fingerprint] for fingerprint in new], now)
+            return [found[fingerprint] for fingerprint, _ in rows]
+        bulk.insert_new(tx, queries.c["fingerprint", "content"], missing)
+        new.update(fingerprint for fingerprint, _ in missing)
+
+
 def with_ids(tx: Transaction, query_ids: Collection[int]) -> dict[int, Query]:
     """This runs for every posting, and PostgreSQL is quicker with an array than with JSON."""
     if tx.dialect.name == "sqlite":

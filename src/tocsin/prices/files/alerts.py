@@ -8,7 +8,7 @@ from tocsin.files.notation import NumberColumn
 from tocsin.files.table import Row, Table, spellings
 from tocsin.prices.schemas import NewAlertSchema
 
-_NUMBERS = ("target_price", "retrace_pct", "cooldown_sec")
+NUMBERS = ("target_price", "retrace_pct", "cooldown_sec")
 _WORDS = ("condition", "type", "asset_type", "fire_if_met")
 
 
@@ -28,7 +28,7 @@ def read_alerts(path: Path, decimal: str | None) -> list[ListedAlert]:
     alerts = []
     for line, alert_id, row in table.identified(rows):
         try:
-            fields = schema.load(_tidied(row, numbers))
+            fields = schema.load(tidied(row, numbers))
         except Invalid as error:
             raise table.fault(error, line) from None
         alerts.append(ListedAlert(alert_id, f"{table.label}, line {line}", fields))
@@ -39,7 +39,7 @@ def _survey(table: Table, rows: list[tuple[int, Row]], decimal: str | None) -> N
     """The number columns of one file share a decimal mark, so each can clear up the others."""
     numbers = NumberColumn(decimal)
     for line, row in rows:
-        for name in _NUMBERS:
+        for name in NUMBERS:
             numbers.observe(row.get(name), line)
     try:
         numbers.settle(table.separator)
@@ -48,10 +48,10 @@ def _survey(table: Table, rows: list[tuple[int, Row]], decimal: str | None) -> N
     return numbers
 
 
-def _tidied(row: Row, numbers: NumberColumn) -> Row:
+def tidied(row: Row, numbers: NumberColumn) -> Row:
     words = {
         name: row[name].lower().replace("-", "_").replace(" ", "_")
         for name in _WORDS
         if isinstance(row.get(name), str)
     }
-    return row | words | {name: numbers.plain(row[name]) for name in _NUMBERS if name in row}
+    return row | words | {name: numbers.plain(row[name]) for name in NUMBERS if name in row}

@@ -4,7 +4,8 @@ The layout's version is in every key. A release that changes it finds no mark, a
 """
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from tocsin.prices.bands.records import Copies
 from tocsin.prices.ids import LOW_MASK, AlertVersion, partition_of, slot_of
 from tocsin.prices.records import PlacedRow, Placement, TickSettings
-from tocsin.prices.rules import AlertType, Condition, Rule, beside
+from tocsin.prices.rules import AlertType, Condition, Rule
 from tocsin.storage import owned
 from tocsin.times import SECOND
 
@@ -89,23 +90,47 @@ def placement_lines(placements: Iterable[Placement]) -> str:
     )
 
 
-def row_lines(rows: Iterable[PlacedRow]) -> str:
-    """What `placement_lines` gives, with no call to spare: a rebuild comes here for each alert."""
-    lines = []
-    for band_id, alert_id, version, phase, ends, condition, target, kind, seconds, retrace in rows:
-        letter, direction = ("a", -1) if condition == "above" else ("b", 1)
-        if kind == "one_shot":
-            rule = repr(beside(target, direction))
-        elif retrace is None and seconds is not None:
-            letter, rule = letter.upper(), f"{beside(target, direction)!r} {seconds * SECOND} -"
-        else:
-            whole = Rule(Condition(condition), target, AlertType(kind), seconds, retrace)
-            letter, rule = letter.upper(), rule_text(whole)
-        lines.append(
-            f"{band_id & LOW_MASK} {alert_id >> owned.COUNT_BITS}{letter}"
-            f"{alert_id & owned.COUNT_MASK}.{version} {phase} {'-' if ends is None else ends} {rule}"
+def row_lines(rows: Sequence[PlacedRow]) -> str:
+    """What `placement_lines` says, a column at a time: a rebuild comes here for every alert.
+
+    Each symbol's come highest first. Redis finds a place in a small set by parsing scores from the
+    lowest up, and so it parses just one.
+    """
+    band_ids, alert_ids, versions, phases, ends, conditions, targets, kinds, *_ = zip(
+        *rows, strict=True
+    )
+    slots, numbers = np.array(band_ids) & LOW_MASK, np.array(alert_ids)
+    is_above = np.array([condition == "above" for condition in conditions])
+    levels = _levels(np.array(targets), np.where(is_above, -1, 1))
+    letters = np.where(is_above, "a", "b").tolist()
+    rules = msgspec.json.encode(levels.tolist()).decode()[1:-1].split(",")  # quicker than repr()
+    for place in [place for place, kind in enumerate(kinds) if kind == "recurring"]:
+        letters[place] = letters[place].upper()
+        rules[place] = _recurring_text(float(levels[place]), *rows[place][5:])
+    owners, counts = numbers >> owned.COUNT_BITS, numbers & owned.COUNT_MASK
+    columns = (slots.tolist(), owners.tolist(), letters, counts.tolist(), versions, phases, ends)
+    lines = [
+        f"{slot} {owner}{letter}{count}.{version} {phase} {'-' if end is None else end} {rule}"
+        for slot, owner, letter, count, version, phase, end, rule in zip(
+            *columns, rules, strict=True
         )
-    return "\n".join(lines)
+    ]
+    return "\n".join([lines[place] for place in np.lexsort((-levels, slots)).tolist()])
+
+
+def _levels(targets: NDArray[np.float64], directions: NDArray[np.int64]) -> NDArray[np.float64]:
+    """`Rule.level` of each."""
+    least = sys.float_info.min
+    beside = np.nextafter(targets, directions * np.inf)
+    return np.where(np.abs(targets) <= least, directions * least, beside)
+
+
+def _recurring_text(
+    level: float, condition: str, target: float, kind: str, sec: int | None, retrace: float | None
+) -> str:
+    if retrace is None and sec is not None:
+        return f"{level!r} {sec * SECOND} -"
+    return rule_text(Rule(Condition(condition), target, AlertType(kind), sec, retrace))
 
 
 def optional(number: float | None) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, cast
 
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from tocsin.prices.records import Alert, AssetType, PlacedRow, Placement, Status
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.symbols import Row
-from tocsin.storage import given, owned, owners, paging
+from tocsin.storage import bulk, given, owned, owners, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, symbols
 
@@ -100,6 +101,16 @@ def search(
     return paging.fetch(tx, query, [alerts.c.alert_id], page, lambda row: _from_row(row, user_id))
 
 
+def page_of_everyones(tx: Transaction, limit: int, after: Alert | None) -> list[Alert]:
+    last = 0 if after is None else after.alert_id
+    query = (
+        _WITH_SYMBOLS.add_columns(owners.user_id_of(alerts.c.owner_id))
+        .where(sa.tuple_(*alerts.primary_key) > (owned.owner_of(last), last))
+        .order_by(*alerts.primary_key)
+    )
+    return [_from_row(row, row[-1]) for row in tx.execute(query.limit(limit))]
+
+
 def lock_active(tx: Transaction, user_id: str) -> list[Alert]:
     query = _of_user(tx, user_id).where(ALERT_IS_ACTIVE).order_by(alerts.c.alert_id)
     return [_from_row(row, user_id) for row in tx.execute(query.with_for_update(of=alerts))]
@@ -124,8 +135,15 @@ def insert(tx: Transaction, *new: Alert) -> None:
     tx.execute(_INSERT, [_to_row(alert) for alert in new])
 
 
+def insert_many(tx: Transaction, new: Collection[Alert]) -> None:
+    """In one statement."""
+    bulk.insert(tx, alerts.c, map(itemgetter(*alerts.c.keys()), map(_to_row, new)))
+
+
 def update(tx: Transaction, alert: Alert) -> None:
-    cells = {name: cell for name, cell in _to_row(alert).items() if name not in alerts.primary_key.c}
+    cells = {
+        name: cell for name, cell in _to_row(alert).items() if name not in alerts.primary_key.c
+    }
     tx.execute(_UPDATE, cells | _key(alert.alert_id))
 
 

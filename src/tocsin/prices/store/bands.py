@@ -37,6 +37,13 @@ def band_for(tx: Transaction, symbol_id: int, target: float, alert_id: int) -> i
     return symbol_id if row is None else _from_row(row).band_for(target, alert_id)
 
 
+def share(tx: Transaction, symbol_ids: Collection[int]) -> dict[int, Hot]:
+    """Those that are hot. None of their bands is retired before this transaction ends."""
+    query = sa.select(hot_symbols).where(hot_symbols.c.symbol_id.in_(symbol_ids))
+    rows = tx.execute(query.order_by(hot_symbols.c.symbol_id).with_for_update(read=True))
+    return {row.symbol_id: _from_row(row) for row in rows}
+
+
 def save(tx: Transaction, hot: Hot) -> None:
     new = bulk.insert_into(tx, hot_symbols).values(asdict(hot))
     tx.execute(new.on_conflict_do_update(index_elements=["symbol_id"], set_=asdict(hot)))

@@ -119,10 +119,15 @@ def count_active_alerts(tx: Transaction, symbol_id: int) -> int:
     return tx.execute(query).scalar_one()
 
 
-def _has_alerts(table: sa.FromClause) -> sa.Exists:
-    return (
-        sa.exists().where(alerts.c.band_id == table.c.symbol_id, ALERT_IS_ACTIVE).correlate(table)
-    )
+def _any(rows: sa.Select[int]) -> sa.ColumnElement[bool]:
+    """PostgreSQL may answer an EXISTS by reading the whole of its table once."""
+    one = rows.with_only_columns(sa.true(), maintain_column_froms=True).limit(1)
+    return sa.func.coalesce(one.scalar_subquery(), sa.false(), type_=sa.Boolean)
+
+
+def _has_alerts(table: sa.FromClause) -> sa.ColumnElement[bool]:
+    own = sa.select(alerts.c.alert_id).where(alerts.c.band_id == table.c.symbol_id, ALERT_IS_ACTIVE)
+    return _any(own.order_by(alerts.c.alert_id).correlate(table))  # which only the index gives
 
 
 def search(tx: Transaction, wanted: SymbolFilter, page: paging.PageRequest) -> paging.Page[Symbol]:
@@ -137,8 +142,8 @@ def search(tx: Transaction, wanted: SymbolFilter, page: paging.PageRequest) -> p
         )
     if wanted.has_alerts is not None:
         band = symbols.alias("band")
-        in_a_band = sa.exists().where(band.c.band_of == symbols.c.symbol_id, _has_alerts(band))
-        watched = _has_alerts(symbols) | in_a_band
+        own = sa.select(band.c.symbol_id).where(band.c.band_of == symbols.c.symbol_id)
+        watched = _has_alerts(symbols) | _any(own.where(_has_alerts(band)).correlate(symbols))
         query = query.where(watched if wanted.has_alerts else ~watched)
     return paging.fetch(tx, query, [symbols.c.created_at, symbols.c.symbol_id], page, from_row)
 

@@ -30,7 +30,7 @@ class FireQuery(PageQuery):
 
 @blueprint.post("/alerts")
 @blueprint.doc(parameters=[IDEMPOTENCY_KEY])
-@blueprint.arguments(NewAlertSchema)
+@blueprint.arguments(NewAlertSchema())
 @blueprint.response(201, AlertSchema)
 def create_alert(fields: dict[str, Any]) -> tuple[Alert, dict[str, str]]:
     """Make an alert."""
@@ -39,7 +39,7 @@ def create_alert(fields: dict[str, Any]) -> tuple[Alert, dict[str, str]]:
 
 
 @blueprint.get("/alerts")
-@blueprint.arguments(AlertQuery, location="query")
+@blueprint.arguments(AlertQuery(), location="query")
 @blueprint.response(200, page_of(AlertSchema))
 def list_alerts(query: dict[str, Any]) -> Page[Alert]:
     """List alerts, newest first."""
@@ -55,7 +55,7 @@ def get_alert(alert_id: str) -> Alert:
 
 
 @blueprint.patch("/alerts/<alert_id>")
-@blueprint.arguments(AlertEditSchema)
+@blueprint.arguments(AlertEditSchema())
 @blueprint.response(200, AlertSchema)
 def edit_alert(fields: dict[str, Any], alert_id: str) -> Alert:
     """Edit, pause or resume an alert.

@@ -16,6 +16,9 @@ def upgrade() -> None:
         sa.Column("key", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("owner_id", "key", name="imported_pkey"),
     )
+    op.create_index(
+        "outbox_by_partition", "outbox", ["partition", "subject_id", "topic", "version"]
+    )
     if op.get_bind().dialect.name == "postgresql":
         for table in ("alerts", "fires"):
             _partition(table)

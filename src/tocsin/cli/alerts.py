@@ -1,0 +1,76 @@
+import tempfile
+from itertools import chain
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import click
+
+from tocsin.cli import output
+from tocsin.cli.reading import FILE_OR_PIPE, Source, time_options
+from tocsin.files.notation import NumberColumn, TimeColumn
+from tocsin.files.table import Row
+from tocsin.moving import cells, exporter
+from tocsin.moving.importer import Importer
+from tocsin.moving.reader import AlertFile
+from tocsin.settings import Settings
+from tocsin.storage.migrate import check_schema
+from tocsin.wiring import open_database, open_services
+
+
+@click.group()
+def alerts() -> None:
+    """Move everybody's alerts out to a file, or in from one."""
+
+
+@alerts.command()
+@click.option("--kind", type=click.Choice(["price", "job"]), help="Only this kind.")
+@click.option("--output", "form", type=click.Choice(["jsonl", "csv"]), default="jsonl")
+def export(kind: str | None, form: str) -> None:
+    """Print every alert, with its user and its status."""
+    readers = {"price": exporter.price_rows, "job": exporter.job_rows}
+    with open_database(Settings.from_environment()) as database:
+        store_id = check_schema(database).store_id
+        chosen = [read(database, store_id) for of, read in readers.items() if kind in (of, None)]
+        rows = chain.from_iterable(chosen)
+        output.write(map(_for_csv, rows) if form == "csv" else rows, form, exporter.COLUMNS, ())
+
+
+def _for_csv(row: Row) -> Row:
+    texts = {name: cells.protected(row[name]) for name in cells.TEXTS if row.get(name) is not None}
+    return dict.fromkeys(exporter.COLUMNS) | row | texts
+
+
+@alerts.command("import")
+@click.argument("name", metavar="FILE", type=FILE_OR_PIPE)
+@click.option("--check", "only_checks", is_flag=True, help="Check the file, and write nothing.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear.")
+@time_options
+def import_(
+    name: str, only_checks: bool, decimal: str | None, zone: ZoneInfo, date_order: str | None
+) -> None:
+    """Make the alerts in FILE, which is CSV or JSON Lines, or - for standard input.
+
+    Nothing is written unless the whole file is sound. Running it again makes only what is missing.
+    """
+    with (
+        open_services(Settings.from_environment()) as s,
+        tempfile.TemporaryDirectory(prefix="tocsin-") as folder,
+        Source(name, Path(folder)) as source,
+    ):
+        notation = NumberColumn(decimal), TimeColumn(date_order, zone=zone)
+        file = AlertFile(source.path, source.label, *notation, source.watch("Reading"))
+        importer = Importer(s.database, s.symbols, s.relay, s.jobs.alerts, s.clock)
+        count = importer.check(file, source.watch("Checking"))
+        if not only_checks:
+            importer.write(file, source.watch("Importing"))
+    counts = importer.counts
+    if only_checks:
+        click.echo(f"The file is sound. Alerts in it: {count:,}.", err=True)
+    else:
+        made = f"Price alerts made: {counts['prices']:,}. Job alerts made: {counts['jobs']:,}."
+        click.echo(f"{made} Imported before, or already here: {counts['present']:,}.", err=True)
+    if importer.new_symbols:
+        click.echo(f"New symbols: {output.some(importer.new_symbols)}.", err=True)
+    if counts["pending"]:
+        waiting = "Job alerts that wait for a confirmed e-mail channel"
+        click.echo(f"{waiting}: {counts['pending']:,}.", err=True)

@@ -1,0 +1,1 @@
+"""Moves everybody's alerts out to a file, and in from one."""

@@ -1,0 +1,48 @@
+"""An alert in a file: what the API takes, and what only an operator may say about it."""
+
+from typing import Any
+
+import marshmallow as ma
+
+from tocsin.errors import Invalid
+from tocsin.forms import Choice, Form, Name, WholeNumber, refuse
+from tocsin.jobs.records import Status as JobStatus
+from tocsin.jobs.schemas import NewJobAlertSchema
+from tocsin.prices.records import Status as PriceStatus
+from tocsin.prices.schemas import NewAlertSchema
+from tocsin.prices.ticks import MAX_CURRENCY_LENGTH
+from tocsin.times import parse_time
+
+
+class _Moment(ma.fields.Field[int]):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
+        try:
+            return parse_time(value)
+        except Invalid as error:
+            raise refuse(error) from None
+
+
+class _Moved(Form):
+    id = Name()
+    user_id = Name(required=True)
+    created_at = _Moment()
+
+
+class PriceRowSchema(_Moved, NewAlertSchema):
+    class Meta:
+        exclude = ("channel_ids",)  # which mean nothing in another store
+
+    status = Choice(PriceStatus)
+    fire_count = WholeNumber(0, 10**15)
+    last_fired_at = _Moment()
+    currency = Name(MAX_CURRENCY_LENGTH)
+    allow_non_positive = ma.fields.Boolean()
+
+    @ma.validates_schema
+    def _names_a_symbol(self, given: dict[str, Any], **kwargs: Any) -> None:
+        if not given.keys() & {"symbol", "product_id"}:
+            raise refuse(Invalid("missing_field", "Give symbol or product_id.", "symbol"))
+
+
+class JobRowSchema(_Moved, NewJobAlertSchema):
+    status = Choice(JobStatus)

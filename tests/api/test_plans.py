@@ -1,0 +1,195 @@
+"""No route reads the whole of a table that grows."""
+
+import re
+from collections import defaultdict
+
+import pytest
+import sqlalchemy as sa
+from flask import has_request_context, request
+
+from tests.harness import job, on
+from tocsin.delivery.links import Purpose
+from tocsin.storage import schema
+
+pytestmark = on("servers")
+
+# These have a row for the store, a partition, a shard or a hot symbol, or only work in transit.
+SMALL = {"store", "cursors", "positions", "reconciliation", "shard_leases"}
+SMALL |= {"replay_points", "hot_symbols", "spills"}
+# The one exception: a list that names no symbol goes through them until its page is full.
+PAGE_OF_SYMBOLS = re.compile(rb"(?s)symbols.band_of IS NULL (?!AND symbols.symbol =).*DESC")
+# Routes that ask no store.
+STORELESS = re.compile(r"/(healthz|openapi\.json|docs|static/)")
+
+OTHERS_ROWS = 40_000
+USUAL = {
+    "status": "(ARRAY['armed', 'active', 'failed', 'sent'])[1 + mod(n, 4)]",
+    "band_of": "CASE WHEN mod(n, 100) = 0 THEN n END",
+    "confirm_by": "NULL",
+    "partition": "mod(n, 4)",
+}
+FIRST_COLUMNS = """
+SELECT CAST(CAST(indexrelid AS regclass) AS text), attname, CAST(CAST(indrelid AS regclass) AS text)
+FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+"""
+
+
+@pytest.fixture
+def statements(app):
+    """By route."""
+    seen = defaultdict(list)
+
+    def note(_connection, cursor, statement, values, _context, is_many):
+        if has_request_context() and re.match(r"\s*(SELECT|WITH|INSERT|UPDATE|DELETE)", statement):
+            seen[route_of(request)].append(
+                cursor.mogrify(statement, values[0] if is_many else values)
+            )
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", note)
+    yield seen
+    sa.event.remove(sa.Engine, "before_cursor_execute", note)
+
+
+def route_of(request):
+    return f"{request.method} {request.url_rule.rule}"
+
+
+def page_through(app, path, *filters):
+    for query in ("", *filters):
+        cursor = app.call("GET", f"{path}?limit=1&{query}")["next_cursor"]
+        assert cursor or query, path
+        if cursor:
+            app.call("GET", f"{path}?limit=1&{query}&cursor={cursor}")
+
+
+def follow_links(app, email, alert_id):
+    channel = app.services.channels.get("ada", int(email["channel_id"]))
+    for purpose in Purpose:
+        for about in (None, alert_id):
+            url = app.services.links.url(purpose, channel, about)
+            app.client.get(url)
+            app.client.post(url, data={"action": "resume_all"} if about is None else {})
+    manage = app.services.links.url(Purpose.MANAGE, channel)
+    app.client.post(manage, data={"action": "resume", "alert_id": alert_id})
+
+
+def use_every_route(app):
+    operator, once = {"scopes": ["admin"]}, {"headers": {"Idempotency-Key": "1"}}
+    app.call("POST", "/symbols", [{"symbol": "MSFT", "currency": "USD"}], **operator)
+    app.put_symbol("MSFT", currency="EUR")
+    app.symbol("MSFT")
+    app.call("PATCH", "/me", {"timezone": "Asia/Tokyo"})
+    app.call("GET", "/me")
+    email, spare = app.email(), app.channel("email", "spare@example.com")
+    app.call("POST", f"/channels/{email['channel_id']}/test")
+    app.call("GET", f"/channels/{email['channel_id']}")
+    app.request("POST", f"/channels/{spare['channel_id']}/confirm", {"code": "123456"})
+
+    alert, other = app.fire(), app.fire()
+    for _ in range(2):
+        app.call(
+            "POST", "/alerts", {"symbol": "aapl", "condition": "below", "target_price": 300}, **once
+        )
+    app.recurring("above", 260, cooldown_sec=0, channel_ids=[email["channel_id"]])
+    app.send(261, 259, 261)
+    app.edit(alert, target_price=270)
+    app.reread(alert)
+
+    search, unwanted = app.job_alert("python"), app.job_alert("developer")
+    app.call("POST", "/job-alerts/preview", {"query": {"keywords": "python"}})
+    app.call(
+        "POST",
+        "/subscriptions",
+        {"email": "v@example.com", "query": {"keywords": "go"}},
+        **operator,
+    )
+    app.post_jobs(job("1"), job("2"))
+    app.digests()
+    app.post_jobs(job("3"))
+    app.close_job("1")
+    app.edit_job_alert(search, query={"keywords": "rust"}, frequency="daily")
+    app.call("GET", f"/job-alerts/{search['alert_id']}")
+
+    page_through(app, "/alerts", "status=armed", "symbol=AAPL")
+    page_through(app, "/fires", f"alert_id={alert['alert_id']}")
+    page_through(app, "/symbols", "q=aa", "symbol=AAPL", "has_alerts=true", "has_alerts=false")
+    page_through(app, "/channels")
+    page_through(app, "/deliveries", "status=failed", f"channel_id={email['channel_id']}")
+    page_through(app, "/job-alerts", "status=active")
+    page_through(app, f"/job-alerts/{search['alert_id']}/matches")
+    follow_links(app, email, int(search["alert_id"]))
+    for path in ("/healthz", "/readyz", "/metrics"):
+        app.client.get(path)
+
+    bounce = {"bounceType": "Permanent", "bouncedRecipients": [{"emailAddress": "ada@example.com"}]}
+    app.call(
+        "POST", "/ses-events", {"eventType": "Bounce", "bounce": bounce, "mail": {}}, **operator
+    )
+    app.call("DELETE", f"/alerts/{other['alert_id']}")
+    app.call("DELETE", f"/job-alerts/{unwanted['alert_id']}")
+    app.call("DELETE", f"/channels/{spare['channel_id']}")
+    app.call("DELETE", "/me")
+
+
+def add_other_peoples_rows(tx):
+    """Each value is its row's own, so that an index pays wherever there is one."""
+    values = {sa.Text: "'other' || n", sa.JSON: "'[]'", sa.Boolean: "false", sa.LargeBinary: "''"}
+    for table in schema.metadata.tables.values():
+        if table.name not in SMALL:
+            cells = {c.name: values.get(type(c.type), "1000000 + n") for c in table.c}
+            cells |= {name: cell for name, cell in USUAL.items() if name in cells}
+            tx.exec_driver_sql(
+                f"INSERT INTO {table.name} ({', '.join(cells)}) "
+                f"SELECT {', '.join(cells.values())} FROM generate_series(1, {OTHERS_ROWS}) AS n"
+            )
+    tx.exec_driver_sql("ANALYZE")
+
+
+def whole_reads(node, indexes, is_limited=False):
+    """The tables of which this plan may read every row."""
+    kind = node["Node Type"]
+    if kind == "Seq Scan":
+        yield node["Relation Name"]
+    elif "Index Name" in node:
+        first, table = indexes[node["Index Name"]]
+        seeks = re.search(rf"\((ROW\()?{first}\b", node.get("Index Cond", ""))
+        if not seeks and ("Filter" in node or not is_limited):
+            yield table
+    is_limited = kind == "Limit" or (is_limited and kind not in ("Sort", "Hash", "Aggregate"))
+    for child in node.get("Plans", ()):
+        yield from whole_reads(child, indexes, is_limited)
+
+
+def grown_tables_read_whole(tx, statement):
+    cursor = tx.connection.cursor()
+    cursor.execute(FIRST_COLUMNS)
+    indexes = {name: rest for name, *rest in cursor}
+    cursor.execute(b"EXPLAIN (FORMAT JSON) " + statement)
+    read = whole_reads(cursor.fetchone()[0][0]["Plan"], indexes)
+    return (
+        {table.partition("_part_")[0] for table in read} & schema.metadata.tables.keys()
+    ) - SMALL
+
+
+def test_every_route_finds_its_rows_by_an_index(app, statements):
+    use_every_route(app)
+    routes = {
+        f"{method} {rule.rule}"
+        for rule in app.flask.url_map.iter_rules()
+        for method in rule.methods - {"HEAD", "OPTIONS"}
+        if not STORELESS.match(rule.rule)
+    }
+    assert routes - statements.keys() == set()
+
+    with app.services.database.write() as tx:
+        add_other_peoples_rows(tx)
+        for unindexed in (b"WHERE note = 'x'", b"WHERE note > 'x' ORDER BY alert_id LIMIT 1"):
+            assert grown_tables_read_whole(tx, b"SELECT * FROM alerts " + unindexed) == {"alerts"}
+        found = {
+            (route, table, statement.decode())
+            for route in routes
+            for statement in set(statements[route])
+            for table in grown_tables_read_whole(tx, statement)
+            if not (table == "symbols" and PAGE_OF_SYMBOLS.search(statement))
+        }
+    assert not found, "\n\n".join(map(str, sorted(found)))

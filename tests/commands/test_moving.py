@@ -1,0 +1,181 @@
+import csv
+import io
+import json
+from contextlib import nullcontext
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+from click.testing import CliRunner
+
+from tests.harness import Harness, at, job, on
+from tests.interference import killed_at
+from tocsin.cli import alerts as command
+from tocsin.cli.main import main
+from tocsin.moving import importer, repeats
+from tocsin.prices import importing
+from tocsin.prices.store import bands
+from tocsin.testing.stepper import exhaust
+
+pytestmark = on("embedded", "servers")
+
+NOTES = [
+    "=cmd|' /C calc'!A0",
+    "'=1",
+    "'",
+    '\'"x"',
+    "  -5 ",
+    "a\r\n{b}\rc",
+    'é, "so";\t',
+    "-",
+    "7",
+]
+HEADER = "user_id,symbol,condition,target_price"
+
+
+def tocsin(app, *args, text=None):
+    """On the harness's own services, which hold an embedded store's lock."""
+    with (
+        mock.patch.object(command, "open_services", return_value=nullcontext(app.services)),
+        mock.patch.object(
+            command, "open_database", return_value=nullcontext(app.services.database)
+        ),
+    ):
+        return CliRunner().invoke(main, ["alerts", *args], text, catch_exceptions=False)
+
+
+def take_in(app, *lines):
+    result = tocsin(app, "import", "-", text="\n".join(lines))
+    assert result.exit_code == 0, result.stderr
+    return result.stderr
+
+
+def exported(app):
+    return [json.loads(line) for line in tocsin(app, "export").stdout.splitlines()]
+
+
+def without_ids(rows):
+    return sorted(json.dumps(row | {"id": None}, sort_keys=True) for row in rows)
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+def test_what_is_exported_comes_back_the_same_in_an_empty_tocsin(app, tmp_path, form):
+    app.fire()
+    app.put_symbol("=OIL", currency="USD", allow_non_positive=True)
+    app.put_symbol("aapl", asset_type="product")
+    app.alert("below", "-37.63", "=OIL", user=" @bob ", fire_if_met=True)
+    app.alert("below", "0.00000000172", "aapl")
+    app.edit(app.recurring("above", "300.125", retrace_pct="2.5"), status="paused")
+    for note in NOTES:
+        app.recurring("above", 260, note=note, cooldown_sec=0)
+    app.job_alert('"data engineer" -intern', name="+1", country=["UK", "de"], remote=True)
+    app.edit_job_alert(app.job_alert("go", frequency="weekly"), status="paused")
+    before, text = exported(app), tocsin(app, "export", "--output", form).stdout
+    assert len(before) == len(NOTES) + 6
+
+    elsewhere = replace(app.settings, data_dir=tmp_path / "b", database_url=None, redis_url=None)
+    with Harness(elsewhere) as other:
+        take_in(other, text)
+        assert without_ids(exported(other)) == without_ids(before)
+    assert f"already here: {len(before)}." in take_in(app, text)
+    assert exported(app) == before
+
+
+def test_no_exported_cell_would_run_in_a_spreadsheet(app):
+    app.put_symbol("=A1")
+    for note in NOTES:
+        app.alert("above", 1, "=A1", user="@ada", note=note)
+    rows = list(csv.reader(io.StringIO(tocsin(app, "export", "--output", "csv").stdout)))
+    assert len(rows) == len(NOTES) + 1
+    assert [cell for row in rows for cell in row if cell.strip()[:1] in set("=+@-")] == []
+
+
+def test_imported_alerts_fire_unless_they_are_stopped(app):
+    app.send(249)
+    statuses = ("armed", "cooldown", "paused", "fired")
+    take_in(app, f"{HEADER},status,note", *(f"ada,AAPL,above,250,{s},{s}" for s in statuses))
+    app.send(251)
+    assert sorted(fire["note"] for fire in app.fires()) == ["armed", "cooldown"]
+    app.alert("above", 260)
+    assert len({alert["alert_id"] for alert in app.items("/alerts")}) == 5
+
+
+def test_a_move_does_not_fire_again_what_has_fired(app):
+    app.send(251)
+    rows = (f"ada,AAPL,above,250,recurring,true,{count},{count}" for count in (0, 3))
+    take_in(app, f"{HEADER},type,fire_if_met,fire_count,note", *rows)
+    app.record()
+    assert [fire["note"] for fire in app.fires()] == ["0"]
+
+
+def test_alerts_of_a_hot_symbol_go_to_their_bands(app):
+    app.send(100)
+    app.alert("above", 110)
+    app.alert("above", 120)
+    app.record()
+    app.services.monitor.pin(app.services.symbols.get("AAPL").symbol_id, 2)
+    exhaust(app.services.mover.step)
+    take_in(app, HEADER, "ada,AAPL,above,105", "ada,AAPL,above,125", "ada,AAPL,above,126")
+    with app.services.database.read() as tx:
+        (hot,) = bands.read_all(tx)
+        assert [bands.count_alerts(tx, [band_id]) for band_id in hot.all_ids] == [2, 3]
+    app.send(130)
+    assert len(app.fires()) == 5
+
+
+def test_a_job_alert_matches_only_once_its_owner_has_a_confirmed_address(app):
+    app.email()
+    said = take_in(app, "user,keywords,status", "ada,python,active", "bob,python,active")
+    assert "confirmed e-mail channel: 1." in said
+    app.post_jobs(job("1"))
+    (own,), (bobs,) = (app.items("/job-alerts", user=user) for user in ("ada", "bob"))
+    assert (app.matches(own), bobs["status"]) == (["1"], "pending")
+
+
+def test_an_import_that_was_cut_off_is_finished_by_the_next(app, monkeypatch):
+    monkeypatch.setattr(importer, "ALERTS_PER_TRANSACTION", 2)
+    lines = [HEADER, *(f"ada,AAPL,above,{target}" for target in range(1, 6))]
+    with killed_at(importing, "add", call=2):
+        take_in(app, *lines)
+    assert len(app.items("/alerts")) == 2
+    assert "Price alerts made: 3." in take_in(app, *lines)
+    assert [alert["target_price"] for alert in app.items("/alerts")] == list("12345")
+
+    app.call("DELETE", f"/alerts/{app.items('/alerts')[0]['alert_id']}")
+    assert "Price alerts made: 0." in take_in(app, *lines)
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ("ada,NEW,above,0", "target_price: It must be above 0"),
+        ("ada,NEW,over,1", "condition"),
+        (",NEW,above,1", "user_id"),
+        ("ada,,above,1", "Give symbol"),
+        ("ada,AAPL,above,1,EUR", "AAPL is in USD"),
+        ("ada,NEW,above,2,,soon", "not a date"),
+        (f"ada,NEW,above,1,,{at(0)}", "It repeats line 2"),
+    ],
+)
+def test_a_fault_on_the_last_line_leaves_nothing_written(app, monkeypatch, last, cause):
+    monkeypatch.setattr(importer, "ALERTS_PER_TRANSACTION", 1)
+    monkeypatch.setattr(repeats, "_KEYS_IN_MEMORY", 1)
+    app.put_symbol(currency="USD")
+    text = f"{HEADER},currency,created_at\nada,NEW,above,1,,{at(0)}\n{last}\n"
+    result = tocsin(app, "import", "-", text=text)
+    assert result.exit_code == 1
+    assert "line 3" in result.stderr
+    assert cause in result.stderr
+    assert (exported(app), len(app.items("/symbols"))) == ([], 1)
+
+
+def test_a_check_writes_nothing(app):
+    result = tocsin(app, "import", "--check", "-", text=f"{HEADER}\nada,NEW,above,1")
+    assert "Alerts in it: 1.\nNew symbols: NEW." in result.stderr
+    assert (exported(app), app.items("/symbols")) == ([], [])
+
+
+def test_a_subscription_that_nobody_confirmed_is_not_exported(app):
+    body = {"email": "ada@example.com", "query": {"keywords": "python"}}
+    app.call("POST", "/subscriptions", body, scopes=["subscribe"])
+    assert exported(app) == []
