@@ -15,8 +15,8 @@ from tocsin.wiring import Services
 
 _TARGET, _CROSSED = 250, 250.13
 
-# It is spared versions, cooldowns, an order of locks, channels, and any reply. The subquery keeps
-# the planner to the index.
+# It is spared versions, cooldowns, other symbols, channels, and any reply. The subquery of ids
+# keeps the planner to the index.
 _BARE = """
 WITH moved AS (
     UPDATE alerts AS a
@@ -24,15 +24,17 @@ WITH moved AS (
     FROM unnest((SELECT %(ids)s::bigint[])) AS g (alert_id)
     WHERE a.owner_id = (g.alert_id >> 32)::integer AND a.alert_id = g.alert_id
     RETURNING a.owner_id, a.alert_id, epoch, symbol_id, condition, target_price, note
+), one AS (
+    SELECT symbol, currency FROM symbols WHERE symbol_id = (SELECT symbol_id FROM moved LIMIT 1)
 )
 INSERT INTO fires (
     owner_id, alert_id, epoch, fire_id, symbol, condition, target_price, crossed_price, currency,
     note, fired_at, recorded_at
 )
 SELECT
-    owner_id, alert_id, epoch, md5(alert_id || ' ' || epoch), symbol, condition, target_price,
-    %(price)s, currency, note, %(now)s, %(now)s
-FROM moved JOIN symbols USING (symbol_id)
+    owner_id, alert_id, epoch, md5(alert_id || ' ' || epoch), (SELECT symbol FROM one), condition,
+    target_price, %(price)s, (SELECT currency FROM one), note, %(now)s, %(now)s
+FROM moved
 """
 
 

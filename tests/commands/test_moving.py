@@ -152,6 +152,7 @@ def test_an_import_that_was_cut_off_is_finished_by_the_next(app, monkeypatch):
         ("ada,NEW,over,1", "condition"),
         (",NEW,above,1", "user_id"),
         ("ada,,above,1", "Give symbol"),
+        ("ada,aapl,above,1", "Did you mean AAPL?"),
         ("ada,AAPL,above,1,EUR", "AAPL is in USD"),
         ("ada,NEW,above,2,,soon", "not a date"),
         (f"ada,NEW,above,1,,{at(0)}", "It repeats line 2"),

@@ -78,12 +78,21 @@ class Importer:
         with self._database.read() as tx:
             known = symbol_store.named(tx, set(names))
         for name, (line, fields) in zip(names, entries, strict=True):
-            if name not in known and name not in self.new_symbols:
-                self.new_symbols[name] = price_importing.new_symbol(fields)
             try:
+                if name not in known and name not in self.new_symbols:
+                    self._refuse_another_case(name)
+                    self.new_symbols[name] = price_importing.new_symbol(fields)
                 price_importing.check(known.get(name) or self.new_symbols[name], fields)
             except Invalid as error:
                 raise file.fault(error, line) from None
+
+    def _refuse_another_case(self, name: str) -> None:
+        """As a new symbol it might never get a tick, and its alerts would never fire."""
+        with self._database.read() as tx:
+            alike = " or ".join(each.symbol for each in symbol_store.resembling(tx, name))
+        if alike:
+            detail = f"Did you mean {alike}? If {name} is another, make it with PUT /symbols."
+            raise Invalid("unknown_symbol", detail, "symbol")
 
     def _write_batch(self, tx: Transaction, batch: list[Entry]) -> list[Key]:
         now = self._clock()

@@ -18,7 +18,10 @@ from tocsin.prices.files import alerts as price_files
 _TIMES = ("created_at", "last_fired_at")
 _OF_A_SEARCH = ("query", *job_files.PARTS)
 _ALIASES = {
-    "alertid": "id", "user": "user_id", "ticker": "symbol", "target": "target_price",
+    "alertid": "id",
+    "user": "user_id",
+    "ticker": "symbol",
+    "target": "target_price",
     **{f"query{part}": part for part in job_files.PARTS},
     "keyword": "keywords",
 }

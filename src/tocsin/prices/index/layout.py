@@ -70,8 +70,9 @@ def member(alert: Placement) -> str:
 
 
 def read_members(text: str) -> list[AlertVersion]:
+    make, bits = tuple.__new__, owned.COUNT_BITS  # a burst has no time for the class's own call
     return [
-        AlertVersion(int(owner) << owned.COUNT_BITS | int(number), int(version))
+        make(AlertVersion, (int(owner) << bits | int(number), int(version)))
         for owner, number, version in _MEMBER.findall(text)
     ]
 

@@ -36,7 +36,8 @@ class Recorded(NamedTuple):
 
 
 # The arrays are in subqueries so that the planner can't count them. Knowing that there are
-# thousands, it would sooner read the whole table than look each one up.
+# thousands, it would sooner read the whole table than look each one up. So it also expects
+# one row in `moved`, and for a join with it would read a short table of symbols for every fire.
 _FIRE = sa.text(f"""
 WITH moved AS (
     UPDATE alerts AS a SET
@@ -60,6 +61,17 @@ WITH moved AS (
         (CAST(:prices AS double precision[]))[crossing] AS crossed_price,
         encode(substr(sha256(CAST(:store_id || ' ' || a.alert_id || ' ' || epoch AS bytea)), 1, 16),
             'hex') AS fire_id
+), named AS (
+    SELECT
+        jsonb_object_agg(symbol_id, symbol) AS symbols,
+        jsonb_object_agg(symbol_id, currency) AS currencies
+    FROM symbols WHERE symbol_id = ANY (ARRAY(SELECT DISTINCT symbol_id FROM moved))
+), fired AS NOT MATERIALIZED (
+    SELECT
+        *,
+        (SELECT symbols FROM named) ->> CAST(symbol_id AS text) AS symbol,
+        (SELECT currencies FROM named) ->> CAST(symbol_id AS text) AS currency
+    FROM moved
 ), inserted AS (
     INSERT INTO fires (
         owner_id, alert_id, epoch, fire_id, symbol, condition, target_price, crossed_price,
@@ -68,22 +80,18 @@ WITH moved AS (
     SELECT
         owner_id, alert_id, epoch, fire_id, symbol, condition, target_price, crossed_price,
         currency, note, fired_at, :now
-    FROM moved JOIN symbols USING (symbol_id)
+    FROM fired
 )
 SELECT fired_at, string_agg(fire_id, ' '), CAST(json_agg(json_build_array(
     json_build_array(
-        alert_id, epoch, fire_id,
-        (SELECT user_id FROM owners WHERE owner_id = moved.owner_id),
-        (SELECT symbol FROM symbols WHERE symbol_id = moved.symbol_id),
-        condition, target_price, crossed_price,
-        (SELECT currency FROM symbols WHERE symbol_id = moved.symbol_id),
-        note, fired_at
+        alert_id, epoch, fire_id, (SELECT user_id FROM owners WHERE owner_id = fired.owner_id),
+        symbol, condition, target_price, crossed_price, currency, note, fired_at
     ),
     channel_ids
 )) FILTER (
-    WHERE :tells_all OR EXISTS (SELECT FROM channels WHERE owner_id = moved.owner_id)
+    WHERE :tells_all OR EXISTS (SELECT FROM channels WHERE owner_id = fired.owner_id)
 ) AS text)
-FROM moved GROUP BY fired_at ORDER BY fired_at
+FROM fired GROUP BY fired_at ORDER BY fired_at
 """)
 
 _GIVE_WAY = sa.text("SET LOCAL lock_timeout = '50ms'")
