@@ -1,9 +1,10 @@
 -- Accepts a batch whole: its quotes, its source position, and the paths of the symbols that left
 -- their zones. Paths that the budget doesn't cover are kept for resume.lua.
 --
--- Keys:  mark, tokens, quotes, zones, dirty, dirty_quotes, unfinished, positions, turn, rules,
---        stream, and the sets of each path's slot
+-- Keys:  mark, tokens, quotes, zones, dirty, dirty_quotes, unfinished, positions, turn, copying,
+--        rules, stream, and the sets of each path's slot
 -- Args:  caller, generation, the token read, the new token, budget, source, position or '',
+--        how long to hold off others until the ticks are copied to bands, in ms, or 'copy';
 --        a first slot or '', a list of offsets or '', the quotes from that slot or at those offsets,
 --        then (slot, steps, blocks) for each path
 -- Reply: ok, 1 if work is left, whose ticks to copy to bands, the new zones of the paths' slots
@@ -13,7 +14,7 @@
 --@guarded
 
 local caller, expected_generation, read_token, new_token = take(4)
-local allowance, source, position, first, offsets, quotes = take(6)
+local allowance, source, position, hold_ms, first, offsets, quotes = take(7)
 
 if not state then
   return { 'not_built' }
@@ -33,6 +34,15 @@ if turn == new_token then
   redis.call('DEL', keys.turn)
 elseif turn then
   return { 'busy' }
+end
+
+-- Requests may overtake each other, and a band must get ticks in the order that its symbol did.
+if hold_ms ~= 'copy' and (copies or '') ~= '' then
+  if redis.call('EXISTS', keys.copying) == 1 then
+    return { 'busy' }
+  elseif hold_ms ~= '0' then
+    redis.call('SET', keys.copying, new_token, 'PX', hold_ms)
+  end
 end
 
 change_token(new_token)

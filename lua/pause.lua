@@ -3,7 +3,7 @@
 --
 -- Keys:  mark, lease, positions
 -- Args:  holder, lease in ms
--- Reply: ok, then sources and their positions in turn | busy | not_built
+-- Reply: ok, a list of sources and their positions in turn | busy | not_built
 -- Twice: the second run finds its own lease, and gives the same reply.
 --@include call server mark lease
 
@@ -14,4 +14,4 @@ if state == 'open' and take_lease(holder, lease_ms) then
 elseif state ~= 'paused' or not renew_lease(holder, lease_ms) then
   return { state and 'busy' or 'not_built' }
 end
-return { 'ok', unpack(redis.call('HGETALL', keys.positions)) }
+return { 'ok', redis.call('HGETALL', keys.positions) }

@@ -184,7 +184,7 @@ def open_services(
             ledger=ledger,
             recorder=recorder,
             monitor=Monitor(database, store.partitions, clock),
-            mover=Mover(database, symbols, Stopper(database, index, recorder)),
+            mover=Mover(database, symbols, Stopper(database, index, recorder, clock)),
             relay=relay,
             rebuilder=rebuilder,
             auditor=Auditor(database, index, recorder, rebuilder, meter),

@@ -10,7 +10,7 @@ from tests.harness import at, on
 from tests.interference import just_before, killed_at
 from tocsin.cli.main import main
 from tocsin.prices import ids
-from tocsin.prices.bands import monitor, mover
+from tocsin.prices.bands import monitor, mover, stop
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.index.pauses import Pause
 from tocsin.prices.store import bands as store
@@ -114,10 +114,42 @@ def test_no_alert_moves_while_a_batch_has_reached_the_symbol_and_not_its_band(ba
 def test_a_band_that_lacks_some_ticks_for_good_can_still_be_emptied(banded):
     with killed_at(Feeder, "_feed", call=2):
         banded.feed(248)
-    for price in (247, 246):
-        banded.feed(price)
+    for wait, found in [(0, [1, 1]), (stop.GIVEN_UP_AFTER - MINUTE, [1, 1]), (MINUTE, [2])]:
+        banded.now += wait
         spread(banded, 1)
-    assert shares(banded) == [[2]]
+        assert shares(banded) == [found]
+
+
+def test_a_request_cannot_overtake_another_on_its_way_to_a_band(banded):
+    first, second = banded.ticks(261, 249)
+
+    def overtake():
+        assert banded.request("POST", "/ticks", [second], scopes=["ingest"]).status_code == 503
+
+    with just_before(Feeder, "_feed", overtake, call=2):  # with patience, it would have waited
+        banded.send(first)
+    banded.send(second)
+    assert banded.fired_prices() == ["261", "261"]
+
+
+def test_another_partitions_refusal_keeps_no_tick_from_a_band(banded):
+    (standing,) = banded.services.monitor.standings()
+    used = {ids.partition_of(band) for band in standing.hot.all_ids}
+    other = next(name for name in "BCDEFGH" if ids.partition_for(name, 4) not in used)
+    banded.send(1, symbol=other)
+    partition = banded.services.index[ids.partition_for(other, 4)]
+    partition.redis.call("DEL", partition.key("mark"))
+    ticks = banded.ticks(261) + banded.ticks(1, symbol=other)
+    assert banded.request("POST", "/ticks", ticks, scopes=["ingest"]).status_code == 503
+    banded.send(249)
+    assert banded.fired_prices() == ["261", "261"]
+
+
+def test_a_band_takes_its_symbols_currency_and_not_a_ticks(banded):
+    with killed_at(Feeder, "_feed", call=2):
+        banded.feed({"price": 248, "currency": "USD"})
+    banded.send({"price": 270, "currency": "EUR"}, {"price": 261, "currency": "USD"})
+    assert banded.fired_prices() == ["261", "261"]
 
 
 def test_a_batch_that_comes_again_after_a_promotion_fires_nothing_more(app):

@@ -160,12 +160,12 @@ class TestStaleReads:
         app.alert("above", 250)
         write, rival_answers = commits.write, []
 
-        def after_a_rival(index, *args):
+        def after_a_rival(index, *args, **options):
             if index is app.services.index:
                 body = [{"symbol": "AAPL", "price": 249, "ts": at(1)}]
                 reply = rival.request("POST", "/ticks", body, scopes=["ingest"])
                 rival_answers.append(reply.status_code)
-            return write(index, *args)
+            return write(index, *args, **options)
 
         with Harness(app.settings) as rival, mock.patch.object(commits, "write", after_a_rival):
             app.send(251)

@@ -163,7 +163,7 @@ class World(ABC):
         """What Redis's own clock would do."""
         redis = self.app.services.redis
         for key in redis.call("KEYS", "tocsin:*"):
-            if key.endswith((b":lease", b":turn", b":audit")):
+            if key.endswith((b":lease", b":turn", b":copying", b":audit")):
                 redis.call("DEL", key)
         self.app.end_claims()
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.delivery.conftest import app_with, aws, moto_url, receiver, settings
+from tests.delivery.conftest import app_with, receiver, settings
 
-__all__ = ["app_with", "aws", "moto_url", "receiver", "settings"]
+__all__ = ["app_with", "receiver", "settings"]
 
 
 @pytest.fixture

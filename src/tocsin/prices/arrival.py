@@ -21,21 +21,24 @@ class Record(NamedTuple):
 
 
 class Arrival:
-    def __init__(self, records: Sequence[Record], source: str | None) -> None:
-        self._records = records
+    def __init__(
+        self, records: Sequence[Record], source: str | None, *, is_copy: bool = False
+    ) -> None:
+        self.is_copy = is_copy
+        self.records = records
         self.source = source
         self.batch = TickBatch.join([record.ticks for record in records])
         # These are filled in as partitions commit.
         self.verdicts = all_accepted(len(self.batch))
         self.taken_by: dict[int, int] = {}  # partition, and its generation
-        self.copies: list[Copies] = []
+        self.copies: list[tuple[int, str, list[Copies]]] = []  # owed: partition, token, whose
         self.symbol_ids: Ints = np.empty(0, np.int64)  # of each run
 
     def judged_by_time(self) -> Verdicts:
         verdicts, start = all_accepted(len(self.batch)), 0
-        if self.batch.time.max() <= min(record.arrived_at for record in self._records) + MINUTE:
+        if self.batch.time.max() <= min(record.arrived_at for record in self.records) + MINUTE:
             return verdicts
-        for ticks, arrived_at, _ in self._records:
+        for ticks, arrived_at, _ in self.records:
             too_soon = ticks.time > arrived_at + MINUTE
             verdicts[start : start + len(ticks)][too_soon] = Verdict.FUTURE_TIME
             start += len(ticks)
@@ -65,7 +68,7 @@ class Arrival:
         """Makes these ticks of its records stale. They stay, so that the position passes them."""
         is_spoilt, start = np.zeros(len(self.batch), np.bool_), 0
         is_spoilt[rows] = True
-        for ticks, _, _ in self._records:
+        for ticks, _, _ in self.records:
             own = is_spoilt[start : start + len(ticks)]
             ticks.time[own], ticks.seq[own] = EARLIEST, NO_SEQ
             start += len(ticks)
@@ -73,10 +76,10 @@ class Arrival:
     def position_after(self, before: Position | None) -> Position | None:
         if self.source is None:
             return None
-        return Position(self.source, max(self._records[-1].number, before.record if before else 0))
+        return Position(self.source, max(self.records[-1].number, before.record if before else 0))
 
     def _rows_through(self, position: Position | None) -> int:
         if position is None:
             return 0
-        count = bisect_right(self._records, position.record, key=lambda record: record.number)
-        return sum(len(record.ticks) for record in self._records[:count])
+        count = bisect_right(self.records, position.record, key=lambda record: record.number)
+        return sum(len(record.ticks) for record in self.records[:count])

@@ -41,13 +41,18 @@ class Committer:
                 held.enter_context(self._locks[number])
             snapshots, unread = self._look(wanted, token if take_turn else None)
             prepared = _prepare(ticks.of_partitions(snapshots), snapshots, arrival)
-            committed, unwritten = commits.write(self._index, prepared, token)
+            committed, unwritten = commits.write(
+                self._index, prepared, token, is_copy=arrival.is_copy
+            )
             self._kept |= {n: done.snapshot for n, done in committed.items() if done.snapshot}
             self._contested.update(refused.partition.number for refused in unwritten)
 
         # Before anything else can fail, since these ticks must never be fed again.
         arrival.taken_by |= {number: generations[number] for number in committed}
-        arrival.copies += (each for done in committed.values() for each in done.copies)
+        if not arrival.is_copy:
+            arrival.copies += (
+                (n, token, done.copies) for n, done in committed.items() if done.copies
+            )
         for number, done in committed.items():
             if done.work_left:
                 finish(self._index[number])

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from tocsin.prices.admission import admit
@@ -10,6 +11,7 @@ from tocsin.prices.bands.copying import copied
 from tocsin.prices.batch import Grouped, Ints
 from tocsin.prices.committer import Committer
 from tocsin.prices.directory import Directory, Resolved
+from tocsin.prices.index import commits
 from tocsin.prices.index.partition import Index, Refusal, Refused
 from tocsin.prices.index.patience import Patience
 from tocsin.prices.verdicts import Verdicts, all_accepted
@@ -38,25 +40,37 @@ class Feeder:
         """
         if not any(len(record.ticks) for record in records):
             return Receipt(all_accepted(0), {}, [])
-        own = self._feed(Arrival(records, source))
-        arrivals = [own]
-        # A replay sees to bands itself, since each may have lost other ticks than its symbol.
-        for copies in () if self._index.caller else own.copies:
-            found = (copied(record, copies.symbol, copies.bands) for record in records)
-            if some := [record for record in found if record is not None]:
-                arrivals.append(self._feed(Arrival(some, source and copies.source_for(source))))
+        arrivals = [Arrival(records, source)]
+        self._feed(arrivals[0], arrivals)
         # The earliest, if a partition was rebuilt in between.
         generations = dict(ChainMap(*(each.taken_by for each in arrivals)))
-        return Receipt(own.verdicts, generations, [each.symbol_ids for each in arrivals])
+        return Receipt(arrivals[0].verdicts, generations, [each.symbol_ids for each in arrivals])
 
-    def _feed(self, arrival: Arrival) -> Arrival:
+    def _feed(self, arrival: Arrival, arrivals: list[Arrival]) -> None:
         await_rebuild = arrival.source is not None and not self._index.caller
         patience = Patience(self._index.limits.patience_sec, await_rebuild=await_rebuild)
-        while refusals := self._feed_the_rest(arrival, take_turn=patience.tries >= _RACES):
+        while True:
+            refusals = self._feed_the_rest(arrival, take_turn=patience.tries >= _RACES)
+            self._copy_to_bands(arrival, arrivals)  # now, since what was refused may never go in
+            if not refusals:
+                return
             if any(refused.refusal == Refusal.REBUILT for refused in refusals):
                 self._directory.forget()
             patience.bear(refusals)
-        return arrival
+
+    def _copy_to_bands(self, arrival: Arrival, arrivals: list[Arrival]) -> None:
+        owed, arrival.copies, source = arrival.copies, [], arrival.source
+        if self._index.caller:
+            return  # a replay sees to bands itself, since each may have lost other ticks
+        with ExitStack() as held:
+            for number, token, _ in owed if source is None else ():
+                held.callback(commits.end_copying, self._index[number], token)
+            for copies in (each for _, _, some in owed for each in some):
+                found = (copied(each, copies.symbol, copies.bands) for each in arrival.records)
+                if records := [record for record in found if record is not None]:
+                    copy = Arrival(records, source and copies.source_for(source), is_copy=True)
+                    arrivals.append(copy)
+                    self._feed(copy, arrivals)
 
     def admitted(self, arrival: Arrival) -> Grouped:
         """The ticks that aren't rejected. It feeds none."""

@@ -66,10 +66,15 @@ class Symbols:
 
     def adopt_currencies(self, currencies: Mapping[str, str]) -> list[Symbol]:
         """Gives each symbol this currency, unless it has one by now."""
-        return self._fill_in(
-            currencies,
-            lambda s: _edited(s, {"currency": s.settings.currency or currencies[s.symbol]}),
-        )
+
+        def adopt(symbol: Symbol) -> Symbol:
+            given = currencies[symbol.symbol]
+            if symbol.band_of is not None:  # which may have missed the tick that gave one
+                with self._database.read() as tx:
+                    given = store.with_id(tx, symbol.band_of).settings.currency or given
+            return _edited(symbol, {"currency": symbol.settings.currency or given})
+
+        return self._fill_in(currencies, adopt)
 
     def bands_of(self, symbol_id: int, count: int) -> list[Symbol]:
         """Makes the hidden symbols for that many bands, or brings their settings up to date."""

@@ -1,10 +1,12 @@
 """Stops a hot symbol for a moment: its bands at the same tick, and SQL with all that they did."""
 
+import logging
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from tocsin.errors import Unavailable
 from tocsin.prices import ids
@@ -13,13 +15,25 @@ from tocsin.prices.index.partition import Index, Refusal, Refused
 from tocsin.prices.index.patience import persist_each
 from tocsin.prices.index.pauses import Pause
 from tocsin.prices.recorder import Recorder
+from tocsin.prices.records import Quote
 from tocsin.prices.store import bands as store
 from tocsin.storage import cursors
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.database import Database, Transaction
+from tocsin.times import MINUTE, SECOND, Clock
+
+log = logging.getLogger(__name__)
 
 _PATIENCE_SEC = 0.5  # for which other symbols may be kept waiting
 _LOOKS, _PAUSE_SEC = 20, 0.005
+GIVEN_UP_AFTER = 10 * MINUTE
+_LOOKS_AGAIN_AFTER = 20 * SECOND  # at a lag that has been seen twice, since each look is a pause
+
+
+class _Lag(NamedTuple):
+    ticks: int
+    since: int
+    seen_at: int
 
 
 @dataclass
@@ -52,15 +66,19 @@ class Stopped:
 
 
 class Stopper:
-    def __init__(self, database: Database, index: Index, recorder: Recorder) -> None:
+    def __init__(self, database: Database, index: Index, recorder: Recorder, clock: Clock) -> None:
+        self._clock = clock
         self._database = database
         self._index = index
         self._recorder = recorder
-        self._offsets: dict[int, tuple[int, int]] = {}  # by band: a lead in ticks, and the clock
+        self._lags: dict[int, _Lag] = {}  # by band
 
     @contextmanager
     def stopped(self, band_ids: list[int], *, in_step: Collection[int] = ()) -> Iterator[Stopped]:
         """The first band is the symbol itself. Those `in_step` must have had just its ticks."""
+        lags = (self._lags[band_id] for band_id in in_step if band_id in self._lags)
+        if any(lag.since < lag.seen_at > self._clock() - _LOOKS_AGAIN_AFTER for lag in lags):
+            raise Refused(self._index[ids.partition_of(band_ids[0])], Refusal.BUSY)
         with build.leasing(self._index) as leases:
             stop = Stopped({}, self._index, self._recorder, self._database, band_ids, {})
             try:
@@ -70,8 +88,9 @@ class Stopper:
                     if band_id in in_step:
                         self._await(band_ids[0], band_id, _LOOKS)
                     stop.pauses[number] = leases.take(number, Pause)
-                    if band_id in in_step:
-                        self._await(band_ids[0], band_id, looks=1)
+                    if band_id in in_step and (quote := self._await(band_ids[0], band_id, 1)):
+                        log.warning("Band %d has missed some ticks for good", band_id)
+                        stop.of(band_id).start_band(band_id, quote, {})
                 stop.drain()
                 yield stop
             except Unavailable:
@@ -87,22 +106,20 @@ class Stopper:
         for pause in reversed(stop.pauses.values()):  # the symbol's own last, as its ticks lead
             pause.end(copies)
 
-    def _await(self, symbol_id: int, band_id: int, looks: int) -> None:
+    def _await(self, symbol_id: int, band_id: int, looks: int) -> Quote | None:
+        """Returns the symbol's quote if the band has given up on reaching it."""
         own, band = (self._index[ids.partition_of(each)] for each in (symbol_id, band_id))
         wanted = pauses.read_quote(own, symbol_id)
         for look in range(looks):
             time.sleep(_PAUSE_SEC if look else 0)
-            found = pauses.read_quote(band, band_id)
-            if found[:3] == wanted[:3] and self._is_lasting(
-                band_id, wanted.ticks - found.ticks, found.clock
-            ):
-                return
+            if (found := pauses.read_quote(band, band_id)) == wanted:
+                self._lags.pop(band_id, None)
+                return None
+        # Ticks that it lacks are on their way, unless their sender got an error and gave up.
+        ticks_behind, now = wanted.ticks - found.ticks, self._clock()
+        lag = self._lags.get(band_id)
+        since = lag.since if lag is not None and lag.ticks == ticks_behind else now
+        if now >= since + GIVEN_UP_AFTER:
+            return wanted
+        self._lags[band_id] = _Lag(ticks_behind, since, now)
         raise Refused(band, Refusal.BUSY)
-
-    def _is_lasting(self, band_id: int, lead: int, clock: int) -> bool:
-        """A band lacks some ticks for good if their sender gave up halfway. Otherwise they are on
-        their way, and end at this very instant and price."""
-        seen_lead, seen_at = self._offsets.setdefault(band_id, (lead, clock))
-        if seen_lead != lead:
-            self._offsets[band_id] = lead, clock
-        return lead == 0 or (seen_lead == lead and seen_at < clock)

@@ -11,7 +11,7 @@ import numpy as np
 from tocsin.prices.bands.records import Copies
 from tocsin.prices.batch import Ints
 from tocsin.prices.index.layout import QUOTE, ZONE, Packed, read_copies
-from tocsin.prices.index.partition import Call, Index, Refused
+from tocsin.prices.index.partition import Call, Index, Partition, Refused
 from tocsin.prices.index.snapshot import Position, Snapshot, Spans, spans_over
 from tocsin.storage.redis import Argument
 
@@ -89,21 +89,28 @@ def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
 
 
 def write(
-    index: Index, commits: Mapping[int, Commit], token: str
+    index: Index, commits: Mapping[int, Commit], token: str, *, is_copy: bool
 ) -> tuple[dict[int, Committed], list[Refused]]:
     replies, refusals = index.run_each(
         "commit",
-        "mark tokens quotes zones dirty dirty_quotes unfinished positions turn rules stream",
-        {number: _call(index, commit, token) for number, commit in commits.items()},
+        "mark tokens quotes zones dirty dirty_quotes unfinished positions turn copying "
+        "rules stream",
+        {number: _call(index, commit, token, is_copy) for number, commit in commits.items()},
     )
     return {n: _committed(commits[n], token, *reply) for n, reply in replies.items()}, refusals
 
 
-def _call(index: Index, commit: Commit, token: str) -> Call:
+def end_copying(partition: Partition, token: str) -> None:
+    partition.redis.run("claim_release", [partition.key("copying")], [token])
+
+
+def _call(index: Index, commit: Commit, token: str, is_copy: bool) -> Call:
     snapshot, position = commit.snapshot, commit.position
     args: list[Argument] = [index.caller, snapshot.generation, snapshot.token, token]
     args.append(index.limits.budget)
     args += (position.source, str(position.record)) if position else ("", "")
+    # A source keeps its own order.
+    args.append("copy" if is_copy else 0 if position else index.limits.lease_ms)
 
     snapshot.set_quotes(commit.slots, commit.quotes)
     # The quotes between those that changed may be written again. The token vouches for them.

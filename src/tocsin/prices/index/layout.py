@@ -29,6 +29,7 @@ KEYS = {
     "zones": "string: a ZONE for each slot",
     "tokens": "list: the token, then those before it",
     "turn": "string, expiring: the one feeder that may write",
+    "copying": "string, expiring: the request whose ticks are on their way to bands",
     "positions": "hash: source to the last record taken from it",
     "dirty": "set: pages of quotes changed since the last checkpoint",
     "dirty_quotes": "set: likewise, the offsets of those that were written one by one",

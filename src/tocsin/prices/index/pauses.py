@@ -17,7 +17,7 @@ from tocsin.storage.redis import Argument
 class Pause(Leased):
     def __init__(self, partition: Partition) -> None:
         super().__init__(partition)
-        words = [word.decode() for word in self._run("pause", "mark positions")]
+        words = [word.decode() for word in self._run("pause", "mark positions")[0]]
         self.positions: dict[str, str] = dict(zip(words[::2], words[1::2], strict=True))
 
     def start_band(self, band_id: int, quote: Quote, positions: Mapping[str, str]) -> None:
