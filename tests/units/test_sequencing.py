@@ -29,7 +29,9 @@ def test_verdicts_are_the_models(ticks):
     verdicts = judged.verdicts[grouped.rows.argsort()]
     assert [Verdict(verdict).reason if verdict else None for verdict in verdicts] == expected
     symbols = [model.symbols[name] for name in sorted(model.symbols)]
-    assert judged.clock[grouped.lasts[grouped.order]].tolist() == [symbol.clock for symbol in symbols]
+    assert judged.clock[grouped.lasts[grouped.order]].tolist() == [
+        symbol.clock for symbol in symbols
+    ]
     assert judged.last_seq[grouped.lasts[grouped.order]].tolist() == [
         NO_SEQ if symbol.seq is None else symbol.seq for symbol in symbols
     ]

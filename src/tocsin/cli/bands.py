@@ -27,8 +27,13 @@ def list_(form: str) -> None:
     """Show each symbol that has bands, and the alerts in each."""
     with _monitor() as (monitor, _):
         rows = [
-            (s.symbol, s.hot.wanted, "operator" if s.hot.is_pinned else "monitor",
-            "settled" if s.hot.is_as_wanted else "moving", " ".join(map(str, s.alerts)))
+            (
+                s.symbol,
+                s.hot.wanted,
+                "operator" if s.hot.is_pinned else "monitor",
+                "settled" if s.hot.is_as_wanted else "moving",
+                " ".join(map(str, s.alerts)),
+            )
             for s in monitor.standings()
         ]
     output.write((dict(zip(_COLUMNS, row, strict=True)) for row in rows), form, _COLUMNS, _COLUMNS)
