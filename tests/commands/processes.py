@@ -11,6 +11,7 @@ import urllib.request
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.error import HTTPError
 
 from tests.harness import Client, bearer
 from tests.servers import wait_until
@@ -96,5 +97,9 @@ class Remote(Client):
             bearer(user, *scopes) | dict(headers),
             method=method,
         )
-        with urllib.request.urlopen(request, timeout=60) as reply:
-            return json.loads(reply.read() or "null")
+        try:
+            with urllib.request.urlopen(request, timeout=60) as reply:
+                return json.loads(reply.read() or "null")
+        except HTTPError as refusal:
+            refusal.close()
+            raise
