@@ -92,7 +92,9 @@ def test_a_fire_and_what_it_owes_commit_together(app):
     app.email()
     with (
         pytest.raises(AssertionError, match="store_unavailable"),
-        just_before(delivery_store, "insert_due", raising(Unavailable("store_unavailable", "Down."))),
+        just_before(
+            delivery_store, "insert_due", raising(Unavailable("store_unavailable", "Down."))
+        ),
     ):
         app.fire()
     assert app.fires() == []
