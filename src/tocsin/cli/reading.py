@@ -33,19 +33,45 @@ def time_options(command: Command) -> Command:
     return zone(order(command))
 
 
+def column_option(command: Command) -> Command:
+    """Passes `columns`, as `Table` takes them."""
+    return click.option(
+        "--column",
+        "columns",
+        metavar="FIELD=NAME",
+        multiple=True,
+        callback=_columns,
+        help="Read a field from the column of this name. May be repeated.",
+    )(command)
+
+
 def price_options(command: Command) -> Command:
     """The fields of `Hints`."""
     symbol = click.option("--symbol", callback=_symbol, help="The symbol where none is named.")
     decimal = click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear."
     )
-    return symbol(time_options(decimal(command)))
+    return symbol(column_option(time_options(decimal(command))))
 
 
 def _symbol(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
     if name is not None and not is_name(name):
         raise click.BadParameter(NOT_A_NAME)
     return name
+
+
+def _columns(
+    _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in pairs:
+        name, _, heading = (part.strip() for part in pair.partition("="))
+        if not name or not heading:
+            raise click.BadParameter(f"{pair!r} is not FIELD=NAME.")
+        if name in columns or heading in columns.values():
+            raise click.BadParameter(f"{pair!r} repeats a field or a name.")
+        columns[name] = heading
+    return columns
 
 
 def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneInfo:

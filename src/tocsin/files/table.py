@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -33,7 +33,11 @@ class Table:
     aliases: Mapping[str, str]
     is_strict: bool = False  # whether every value must count
     exact: Collection[str] = ()  # fields whose JSON strings are not trimmed
+    columns: Mapping[str, str] = field(default_factory=dict)  # from --column: headings, by field
     separator: str | None = None  # found by the first read. JSON Lines has none.
+
+    def __post_init__(self) -> None:
+        self.aliases = with_columns(self.aliases, self.columns)
 
     def rows(self, watch: Watch | None = None) -> Iterator[tuple[int, Row]]:
         """Each row that isn't empty, and its line number. Empty cells are left out."""
@@ -125,11 +129,15 @@ class Table:
                     candidates.append((sum(map(bool, names)), -number, separator, names))
         if not candidates:
             wanted = " or ".join(f"`{name}`" for name in self.needs)
-            raise self.fault(f"No header with a {wanted} column was found.")
+            advice = f"If it has another name, give --column {self.needs[0]}=NAME."
+            raise self.fault(f"No header with a {wanted} column was found. {advice}")
         # A title may be that very word, so the widest line wins, and then the earliest.
         _, number, self.separator, names = max(candidates, key=lambda found: found[:2])
         if doubled := [name for name, count in Counter(names).items() if name and count > 1]:
             raise self.fault(f"Two columns both give `{doubled[0]}`.", -number)
+        for name, heading in self.columns.items():
+            if self.aliases[_plain(heading)] not in names:
+                raise self.fault(f"--column {name}={heading}: there is no such column.", -number)
         return -number, names
 
     def _reader(self, lines: Iterator[str]) -> Any:
@@ -148,9 +156,24 @@ def json_row(line: str | bytes, aliases: Mapping[str, str], exact: Collection[st
 
 
 def _name(heading: str, aliases: Mapping[str, str]) -> str:
+    return aliases.get(_plain(heading), heading.strip())
+
+
+def _plain(heading: str) -> str:
     """`Target Price`, `targetPrice` and `TARGET_PRICE` are all one name."""
-    plain = re.sub(r"[\W_]+", "", heading).casefold()
-    return aliases.get(plain, heading.strip())
+    return re.sub(r"[\W_]+", "", heading).casefold()
+
+
+def with_columns(aliases: Mapping[str, str], columns: Mapping[str, str]) -> Mapping[str, str]:
+    """The aliases, once each field in `columns` comes from the heading given, and from no other."""
+    chosen = {}
+    for name, heading in columns.items():
+        if _plain(name) not in aliases:
+            known = ", ".join(sorted(set(aliases.values())))
+            raise Invalid("invalid_field", f"It must be one of {known}.", f"--column {name}")
+        chosen[_plain(heading)] = aliases[_plain(name)]
+    displaced = {key: f"unused {key}" for key, name in aliases.items() if name in chosen.values()}
+    return {**aliases, **displaced, **chosen}
 
 
 def spellings(*names: str, **others: str) -> dict[str, str]:

@@ -1,14 +1,14 @@
 """Reads a price file: once to learn its symbols and its notation, and again for its ticks."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
 
 from tocsin.errors import Invalid
 from tocsin.files.notation import NumberColumn, TimeColumn
-from tocsin.files.table import Row, Table, Watch, json_row, spellings
+from tocsin.files.table import Row, Table, Watch, json_row, spellings, with_columns
 from tocsin.prices.numbers import parse_price
 from tocsin.prices.ticks import Tick, read_tick
 from tocsin.text import is_name
@@ -31,6 +31,7 @@ class Hints:
     zone: tzinfo = UTC
     decimal: str | None = None
     date_order: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
 
 
 class _Notation:
@@ -79,7 +80,7 @@ class _Notation:
 
 class PriceFile:
     def __init__(self, path: Path, label: str, hints: Hints, watch: Watch | None = None) -> None:
-        self._table = Table(path, label, ["price"], _COLUMNS)
+        self._table = Table(path, label, ["price"], _COLUMNS, columns=hints.columns)
         self._notation = _Notation(hints)
         self.symbols: dict[str, None] = {}  # in order of appearance
         self.skipped: Counter[str] = Counter()
@@ -122,7 +123,7 @@ class PriceFile:
 def lone_tick(text: bytes, line: int, hints: Hints, arrived_at: int) -> Tick | str:
     """Reads a line of JSON by itself, for a pipe whose other lines are yet to come."""
     notation = _Notation(hints)
-    row = notation.tidied(json_row(text, _COLUMNS))
+    row = notation.tidied(json_row(text, with_columns(_COLUMNS, hints.columns)))
     notation.observe(row, line)
     notation.settle(None)
     return notation.read(row, arrived_at)
