@@ -1,0 +1,42 @@
+"""What a chart shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import NamedTuple
+
+
+class Point(NamedTuple):
+    """The prices of a stretch of time, whose last was `close`, at `time`."""
+
+    time: int
+    low: float
+    high: float
+    close: float
+
+
+class Target(NamedTuple):
+    price: float
+    label: str = ""  # its price, if empty
+
+
+class Mark(NamedTuple):
+    """A fire."""
+
+    time: int
+    price: float
+    label: str = ""  # shown on hover, after its price and time
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    points: Sequence[Point]  # in any order
+    targets: Sequence[Target] = ()
+    fires: Sequence[Mark] = ()
+    zone: tzinfo = UTC
+    # The times at the edges: by default, those of the data. The last price before `start` is
+    # carried into the chart, and the last of all is carried on to `end`.
+    start: int | None = None
+    end: int | None = None
+    stepped: bool = False  # a price holds until the next, as a product's does

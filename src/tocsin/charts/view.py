@@ -1,0 +1,75 @@
+"""Decides what part of time and price a chart covers, and what falls inside it."""
+
+from dataclasses import dataclass
+from operator import attrgetter
+
+from tocsin.charts.axes import price_ticks
+from tocsin.charts.records import Chart, Mark, Point, Target
+from tocsin.times import MINUTE, SECOND
+
+# A target stretches the scale if it is within this many times the prices' range, or this share
+# of the price. One further off would flatten the line, so it is named at the edge.
+_REACH_IN_RANGES = 2
+_REACH_OF_PRICE = 0.03
+
+
+@dataclass(frozen=True)
+class View:
+    start: int
+    end: int
+    ticks: list[tuple[float, str]]
+    points: list[Point]
+    fires: list[Mark]
+    # Each with the nearest to the last price first.
+    targets: list[Target]
+    over: list[Target]
+    under: list[Target]
+
+    def across(self, time: int) -> float:
+        """From 0 at the left to 1 at the right."""
+        return (time - self.start) / (self.end - self.start)
+
+    def down(self, price: float) -> float:
+        """From 0 at the top to 1 at the bottom."""
+        bottom, top = self.ticks[0][0], self.ticks[-1][0]
+        return (top - price) / (top - bottom)
+
+
+def view_of(chart: Chart) -> View | None:
+    """None if there is no price to draw."""
+    known = [point for point in chart.points if chart.end is None or point.time <= chart.end]
+    if not known:
+        return None
+    known.sort(key=attrgetter("time"))
+    times = [known[0].time, known[-1].time, *(fire.time for fire in chart.fires)]
+    start = min(times) if chart.start is None else chart.start
+    end = max(start, *times) if chart.end is None else chart.end
+
+    points = [point for point in known if point.time >= start]
+    if earlier := len(known) - len(points):
+        carried = known[earlier - 1].close
+        points.insert(0, Point(start, carried, carried, carried))
+    fires = [fire for fire in chart.fires if start <= fire.time <= end]
+    if end - start < 2 * SECOND:
+        room = SECOND if end > start else MINUTE
+        start, end = start - room, end + room
+
+    prices = [*(p.low for p in points), *(p.high for p in points), *(f.price for f in fires)]
+    low, high, last = min(prices), max(prices), points[-1].close
+    reach = max(_REACH_IN_RANGES * (high - low), _REACH_OF_PRICE * abs(last))
+    if low == high:
+        reach = abs(last)  # a flat line has no shape to lose
+    targets = sorted(dict.fromkeys(chart.targets), key=lambda target: abs(target.price - last))
+    near = [t.price for t in targets if low - reach <= t.price <= high + reach]
+    ticks = price_ticks(min([low, *near]), max([high, *near]))
+    bottom, top = ticks[0][0], ticks[-1][0]
+    return View(
+        start,
+        end,
+        ticks,
+        points,
+        fires,
+        targets=[target for target in targets if bottom <= target.price <= top],
+        over=[target for target in targets if target.price > top],
+        under=[target for target in targets if target.price < bottom],
+    )
