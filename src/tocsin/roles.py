@@ -33,6 +33,7 @@ def before_sending(services: Services) -> list[Role]:
         Role("rebuilder", services.jobs.keeper.mend, idle_sec=1),
         Role("upkeep", services.upkeep.step, idle_sec=0.25),
         Role("upkeep", services.streams.bookmarks.step, idle_sec=1),
+        Role("upkeep", services.history.step, idle_sec=5),
         Role("upkeep", services.purger.step, idle_sec=5),
         Role("balancer", services.monitor.step, idle_sec=5),
         Role("balancer", services.mover.step, idle_sec=2, busy_sec=0.2),

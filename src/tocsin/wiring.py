@@ -38,13 +38,14 @@ from tocsin.prices.bands.stop import Stopper
 from tocsin.prices.directory import Directory
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.gap import Gap
+from tocsin.prices.history import History
 from tocsin.prices.index.partition import Index, Limits
 from tocsin.prices.intake import Intake
 from tocsin.prices.ledger import Ledger as FireLedger
 from tocsin.prices.rebuilder import Rebuilder
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.relay import Relay
-from tocsin.prices.store import fires
+from tocsin.prices.store import fires, history
 from tocsin.prices.symbols import Symbols
 from tocsin.prices.upkeep import Upkeep
 from tocsin.settings import HOW_TO_MAKE_A_SECRET, Settings
@@ -72,6 +73,7 @@ _PURGES = (
     quarantine.forget_expired,
     replay_points.forget_expired,
     fires.forget_expired,
+    history.forget_expired,
     deliveries.forget_expired,
     job_store.forget_expired,
 )
@@ -109,6 +111,7 @@ class Services:
     index: Index
     alerts: Alerts
     symbols: Symbols
+    history: History
     feeder: Feeder
     intake: Intake
     ledger: FireLedger
@@ -179,6 +182,7 @@ def open_services(
             index=index,
             alerts=Alerts(database, relay, recorder, clock, settings.alert_cap),
             symbols=symbols,
+            history=History(database, clock),
             feeder=feeder,
             intake=Intake(index, feeder, recorder, meter, clock),
             ledger=ledger,

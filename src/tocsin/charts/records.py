@@ -14,6 +14,15 @@ class Point(NamedTuple):
     high: float
     close: float
 
+    @classmethod
+    def at(cls, time: int, price: float) -> "Point":
+        return cls(time, price, price, price)
+
+    def joined(self, other: "Point") -> "Point":
+        """One that covers both. If they have the same time, `other` is the later."""
+        last = other if other.time >= self.time else self
+        return Point(last.time, min(self.low, other.low), max(self.high, other.high), last.close)
+
 
 class Target(NamedTuple):
     price: float

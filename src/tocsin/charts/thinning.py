@@ -13,7 +13,7 @@ class Thinner:
 
     def add(self, time: int, price: float) -> None:
         """In any order. Of two ticks with one time, the second is the later."""
-        self._merge(Point(time, price, price, price))
+        self._merge(Point.at(time, price))
         while len(self._points) > self._most:
             finer, self._points = self._points, {}
             self._shift += 1
@@ -25,7 +25,5 @@ class Thinner:
 
     def _merge(self, new: Point) -> None:
         key = new.time >> self._shift
-        if old := self._points.get(key):
-            last = new if new.time >= old.time else old
-            new = Point(last.time, min(old.low, new.low), max(old.high, new.high), last.close)
-        self._points[key] = new
+        old = self._points.get(key)
+        self._points[key] = old.joined(new) if old else new

@@ -47,8 +47,7 @@ def view_of(chart: Chart) -> View | None:
 
     points = [point for point in known if point.time >= start]
     if earlier := len(known) - len(points):
-        carried = known[earlier - 1].close
-        points.insert(0, Point(start, carried, carried, carried))
+        points.insert(0, Point.at(start, known[earlier - 1].close))
     fires = [fire for fire in chart.fires if start <= fire.time <= end]
     if end - start < 2 * SECOND:
         room = SECOND if end > start else MINUTE

@@ -147,6 +147,32 @@ quotes = sa.Table(
     _filled("base_ticks", 0),
 )
 
+# Quotes as they were saved, a partition's to a row, until the history has taken them in.
+price_samples = sa.Table(
+    "price_samples",
+    metadata,
+    _serial("batch_id"),
+    _required("partition", sa.Integer),
+    _required("size", sa.Integer),
+    _required("samples", sa.Text),
+    sa.Column("due_at", sa.BigInteger),
+    sa.Index("price_samples_by_partition", "partition", "batch_id"),
+)
+
+# Buckets of tick time. `width` is a minute, an hour or a day.
+price_history = sa.Table(
+    "price_history",
+    metadata,
+    _key("symbol_id", sa.BigInteger),
+    _key("width", sa.BigInteger),
+    _key("starts_at", sa.BigInteger),
+    _required("closed_at", sa.BigInteger),
+    _required("low", sa.Double),
+    _required("high", sa.Double),
+    _required("close", sa.Double),
+    sa.Index("price_history_by_age", "width", "starts_at"),
+)
+
 ALERT_IS_ACTIVE = sa.text("status IN ('armed', 'cooldown')")
 
 alerts = sa.Table(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from tocsin.prices.records import Base, Quote, StoredQuote
+from tocsin.prices.store import samples
 from tocsin.prices.store.symbols import in_partition
 from tocsin.storage import bulk
 from tocsin.storage.database import Transaction
@@ -17,6 +18,7 @@ def save(tx: Transaction, latest: Mapping[int, Quote], checkpointed: Mapping[int
     """Each symbol of `checkpointed` is in `latest` too."""
     bulk.upsert(tx, quotes.c, ((s, *latest[s], *quote[1:]) for s, quote in checkpointed.items()))
     bulk.upsert(tx, _LATEST, ((s, *quote) for s, quote in latest.items() if s not in checkpointed))
+    samples.add(tx, latest)
 
 
 def page_of_partition(

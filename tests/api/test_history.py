@@ -1,0 +1,194 @@
+"""Price history: sampled as quotes are recorded, bounded, and always enough to draw a line."""
+
+from fractions import Fraction
+
+import pytest
+import sqlalchemy as sa
+
+from tests.harness import on
+from tocsin.charts import Point
+from tocsin.prices import history, ids
+from tocsin.prices.history import History, Range
+from tocsin.prices.store import history as store
+from tocsin.storage import schema
+from tocsin.testing.stepper import exhaust
+from tocsin.times import DAY, HOUR, MINUTE, SECOND, format_time
+
+pytestmark = on("embedded", "servers")
+
+
+def send(app, ago, price, symbol="AAPL"):
+    assert app.send({"price": price, "ts": format_time(app.now - ago)}, symbol=symbol)["accepted"]
+
+
+def fold(app):
+    exhaust(app.services.history.step)
+
+
+def prices(app, wanted, symbol="AAPL", **query):
+    found = app.items("/history", symbol=symbol, range=wanted, **query)
+    return [(point["low"], point["high"], point["close"]) for point in found]
+
+
+def flat(*closes):
+    return [(close, close, close) for close in closes]
+
+
+def rows(app, table=schema.price_history):
+    with app.services.database.read() as tx:
+        return tx.scalar(sa.select(sa.func.count()).select_from(table))
+
+
+def split(app, ago, ratio):
+    symbol_id = app.services.symbols.get("AAPL").symbol_id
+    with app.services.database.write() as tx:
+        store.divide(tx, symbol_id, app.now - ago, Fraction(ratio))
+
+
+@pytest.mark.parametrize("folds_each", [False, True])
+def test_a_point_has_the_low_high_and_close_of_its_minute_hour_or_day(app, folds_each):
+    for ago_sec, price in [(7200, 5), (120, 10), (110, 12), (100, 9), (100, 11), (30, "1.72e-9")]:
+        send(app, ago_sec * SECOND, price)
+        if folds_each:
+            fold(app)
+    fold(app)
+    tiny = "0.00000000172"
+    assert prices(app, "day") == [*flat("5"), ("9", "12", "11"), *flat(tiny)]
+    assert prices(app, "day", limit=1) == prices(app, "day")
+    assert prices(app, "week") == [*flat("5"), (tiny, "12", tiny)]
+    assert prices(app, "all") == [(tiny, "12", tiny)]
+    newest = app.call("GET", "/history?symbol=AAPL")["items"][0]
+    assert newest["time"] == format_time(app.now - 30 * SECOND)
+    assert rows(app, schema.price_samples) == 0
+
+
+def test_a_streams_prices_are_sampled_at_checkpoints(app):
+    for price in (10, 12, 11):
+        app.feed(price)
+        app.services.upkeep.checkpoint()
+        app.record()
+    app.run()
+    assert prices(app, "week") == [("10", "12", "11")]
+
+
+def test_the_latest_price_shows_before_it_is_taken_in(app):
+    send(app, 90 * SECOND, 10)
+    assert prices(app, "hour") == flat("10")
+    fold(app)
+    send(app, 80 * SECOND, 11)
+    assert prices(app, "hour") == [("10", "11", "11")]
+    send(app, 0, 12)
+    assert prices(app, "hour") == flat("10", "12")
+
+
+def test_a_range_opens_at_the_last_price_before_it(app):
+    send(app, 41 * DAY, 70)
+    send(app, 40 * DAY, 60)
+    send(app, MINUTE, 50)
+    app.run()
+    assert prices(app, "hour") == prices(app, "month") == flat("60", "50")
+
+
+def test_old_points_go_finest_first_and_the_last_price_never(app):
+    send(app, 0, 10)
+    app.run()
+    left = []
+    for wait in (DAY, DAY, 31 * DAY, 5 * 366 * DAY):
+        app.now += wait
+        app.purge()
+        left.append(rows(app))
+        assert prices(app, "day") == flat("10")
+    assert left == [3, 2, 1, 0]
+
+
+def test_a_price_that_stands_still_takes_no_room(app):
+    for days in (3, 2, 1):
+        send(app, days * DAY, 10)
+        fold(app)
+    assert rows(app) == 3
+    assert prices(app, "year") == flat("10")
+
+
+def test_many_samples_gather_for_a_minute_however_many_workers_look(app, monkeypatch):
+    monkeypatch.setattr(history, "FEW_SAMPLES", 2)
+    monkeypatch.setattr(store, "SAMPLES_PER_TRANSACTION", 2)
+    for price in (10, 14, 8, 12, 11):
+        send(app, 0, price)
+    for wait, expected in [(0, 0), (30 * SECOND, 0), (30 * SECOND, 3)]:
+        app.now += wait
+        exhaust(History(app.services.database, app.services.clock).step)
+        assert rows(app) == expected
+    assert prices(app, "day") == [("8", "14", "11")]
+
+
+def test_a_worker_that_dies_loses_no_sample_and_holds_up_no_other(app):
+    send(app, 0, 10)
+    partition = ids.partition_of(app.services.symbols.get("AAPL").symbol_id)
+
+    def die_before_the_commit():
+        with app.services.database.write() as tx:
+            store.fold(tx, partition)
+            if not app.settings.embedded:  # where there is one writer at a time
+                fold(app)
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        die_before_the_commit()
+    assert rows(app) == 0
+    fold(app)
+    assert rows(app) == 3
+
+
+def test_hidden_bands_have_none(app):
+    app.send(100)
+    for target in (110, 120, 130, 140):
+        app.alert("above", target)
+    app.services.monitor.pin(app.services.symbols.get("AAPL").symbol_id, 2)
+    app.run()
+    app.send(101)
+    fold(app)
+    with app.services.database.read() as tx:
+        assert len(tx.scalars(sa.select(schema.quotes.c.symbol_id)).all()) == 2
+        assert len(set(tx.scalars(sa.select(schema.price_history.c.symbol_id)))) == 1
+
+
+def test_points_can_be_added_outright_in_any_order(app):
+    send(app, 0, 10)
+    symbol = app.services.symbols.get("AAPL")
+    app.services.history.add(symbol, [Point(app.now - 2 * DAY, 7, 9, 8)])
+    app.services.history.add(symbol, [Point.at(app.now - 2 * DAY - HOUR, 6)])
+    assert prices(app, "year") == [("6", "9", "8"), *flat("10")]
+    series = app.services.history.series(symbol, Range.WEEK)
+    assert (series.start, series.end) == (app.now - 7 * DAY, app.now)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "was"), [("4", "125"), ("3", "166.666666666667"), ("1/3", "1500")]
+)
+def test_a_split_divides_earlier_prices_even_those_not_yet_taken_in(app, ratio, was):
+    send(app, 2 * DAY, 500)
+    send(app, MINUTE, 126)
+    split(app, DAY, ratio)
+    fold(app)
+    assert prices(app, "week") == prices(app, "year") == flat(was, "126")
+
+
+def test_a_split_leaves_no_false_high_in_the_day_that_it_cuts(app):
+    for ago, price in [(3 * HOUR, 480), (20 * MINUTE, 520), (10 * MINUTE, 126)]:
+        send(app, ago, price)
+    split(app, 15 * MINUTE, 4)
+    assert prices(app, "week") == [*flat("120"), ("126", "130", "126")]
+    assert prices(app, "year") == [("120", "130", "126")]
+
+
+def test_a_symbol_with_no_price_has_an_empty_history_and_bad_queries_name_their_field(app):
+    app.put_symbol("NEW")
+    assert app.call("GET", "/history?symbol=NEW") == {"items": [], "next_cursor": None}
+    for query, code, field in [
+        ("", "missing_field", "symbol"),
+        ("symbol=OLD", "unknown_symbol", "symbol"),
+        ("symbol=NEW&range=decade", "invalid_field", "range"),
+        ("symbol=NEW&cursor=x", "invalid_cursor", "cursor"),
+    ]:
+        reply = app.request("GET", f"/history?{query}")
+        assert (reply.status_code, reply.json["code"], reply.json["field"]) == (400, code, field)
