@@ -3,6 +3,7 @@
 from hashlib import sha256
 from math import ceil
 
+from tocsin.delivery import tickets
 from tocsin.delivery.addresses import person_behind
 from tocsin.delivery.records import Channel, Kind
 from tocsin.delivery.store import allowances
@@ -16,6 +17,8 @@ CONFIRMATIONS_PER_ADDRESS_DAILY = 3  # from all users together
 CONFIRMATIONS_PER_USER_DAILY = 10
 PAUSE_BETWEEN_CONFIRMATIONS = MINUTE
 TESTS_PER_USER_HOURLY = 10
+SIGN_INS_PER_ADDRESS_AT_ONCE = 3
+SIGN_INS_PER_ADDRESS_DAILY = 10
 TRIES_PER_CODE = 5
 GOOD_FOR = {Kind.SMS: 10 * MINUTE, Kind.EMAIL: 7 * DAY}
 
@@ -47,6 +50,11 @@ def _confirmation_limits(tx: Transaction, channel: Channel) -> list[tuple[str, s
 
 def spend_test(tx: Transaction, channel: Channel, now: int) -> None:
     _spend(tx, "test messages an hour", _user_key(tx, channel), TESTS_PER_USER_HOURLY, HOUR, now)
+
+
+def spend_sign_in(tx: Transaction, key: str, now: int) -> None:
+    _spend(tx, "sign-in links at once", key, SIGN_INS_PER_ADDRESS_AT_ONCE, tickets.GOOD_FOR, now)
+    _spend(tx, "sign-in links a day", key, SIGN_INS_PER_ADDRESS_DAILY, DAY, now)
 
 
 def _user_key(tx: Transaction, channel: Channel) -> str:

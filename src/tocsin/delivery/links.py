@@ -9,6 +9,7 @@ from typing import NamedTuple
 from itsdangerous import BadData, URLSafeSerializer
 
 from tocsin.delivery.records import Channel
+from tocsin.delivery.tickets import Ticket
 from tocsin.errors import NotFound
 
 VERSION = 1
@@ -47,6 +48,9 @@ class Links:
         link = Link(channel.owner_id, channel.channel_id, channel.address_key, alert_id, person_key)
         token = self._serializer.dumps([VERSION, *link], salt=self._salt(purpose))
         return f"{self._public_url}/{purpose}/{token}"
+
+    def sign_in_url(self, ticket: Ticket) -> str:
+        return ticket.url(self._secrets()[0], self._public_url)
 
     def read(self, purpose: Purpose, token: str) -> Link:
         try:

@@ -10,10 +10,10 @@ from typing import Any
 
 import jinja2
 
-from tocsin.delivery import addresses, limits, wording
+from tocsin.delivery import addresses, limits, tickets, wording
 from tocsin.delivery.links import Links, Purpose
 from tocsin.delivery.records import EventType, Kind, Message
-from tocsin.times import DAY, Clock, to_datetime
+from tocsin.times import DAY, MINUTE, Clock, parse_time, to_datetime
 
 _LONG_LINE = re.compile(rb"^.{999}", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # a terminal would act on these
@@ -79,10 +79,26 @@ class Composer:
         if digest := message.digest:
             subject = wording.digest_subject(digest)
             return "digest", context | {"subject": subject, "digest": digest, "link": link}
+        if kind == EventType.SIGN_IN:
+            return "sign_in", context | self._sign_in(message)
         if kind == EventType.TEST:
             return "test", context | {"subject": "A test from Tocsin", "text": wording.TEST}
         fires = wording.fires_in(message)
         return "fired", context | {"subject": wording.subject(fires), "fires": fires[::-1]}
+
+    def _sign_in(self, message: Message) -> dict[str, Any]:
+        """The link is stored nowhere, and a repeat of the mail has the same one."""
+        asked, to = message.events[0], message.to
+        expires_at = parse_time(asked.timestamp) + tickets.GOOD_FOR
+        ticket = tickets.Ticket(
+            message.delivery_id, expires_at, owner_id=to.owner_id, address_key=to.address_key
+        )
+        return {
+            "subject": "Sign in to Tocsin",
+            "user_id": asked.title,
+            "sign_in_url": self._links.sign_in_url(ticket),
+            "minutes": tickets.GOOD_FOR // MINUTE,
+        }
 
     def _headers(self, message: Message, context: dict[str, Any]) -> dict[str, str]:
         return {

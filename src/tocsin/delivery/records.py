@@ -81,6 +81,7 @@ class EventType(StrEnum):
     CONFIRM = "channel.confirm"
     SUBSCRIBE = "job_alert.confirm"
     DIGEST = "job.digest"
+    SIGN_IN = "user.sign_in"
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -1,5 +1,6 @@
 """The Flask app."""
 
+from pathlib import Path
 from typing import Any
 
 import flask_smorest
@@ -12,6 +13,7 @@ from tocsin.prices.schemas import Decimal15
 from tocsin.storage.rates import RequestRate
 from tocsin.web import pages, problems
 from tocsin.web.blueprint import MAX_BODY_BYTES
+from tocsin.web.console import site
 from tocsin.web.refusals import Refusals
 from tocsin.web.routes import alerts, channels, health, job_alerts, job_events, me, symbols, ticks
 from tocsin.web.tokens import TokenChecker
@@ -55,6 +57,8 @@ def create_app(services: Services) -> Flask:
     app.extensions["tocsin.services"] = services
     app.extensions["tocsin.tokens"] = TokenChecker(secret_key(settings), settings, clock)
     app.extensions["tocsin.rate"] = RequestRate(services.redis, clock, settings.request_rate)
+    site.register(app, services)
+    app.register_blueprint(pages.blueprint)
     return app
 
 
@@ -63,7 +67,7 @@ def openapi_document() -> Any:
 
 
 def _bare_app() -> Flask:
-    app = Flask("tocsin", static_folder=None)
+    app = Flask("tocsin", root_path=str(Path(__file__).parent), static_url_path="/console/static")
     app.config.update(_CONFIG)
     app.json = _Json(app)
     app.url_map.merge_slashes = False
@@ -76,6 +80,5 @@ def _bare_app() -> Flask:
     )
     for routes in (alerts, job_alerts, channels, me, symbols, ticks, job_events, health):
         api.register_blueprint(routes.blueprint)
-    app.register_blueprint(pages.blueprint)
     problems.register(app)
     return app

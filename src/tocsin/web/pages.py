@@ -4,32 +4,23 @@ Mail scanners follow every link, so GET only shows a page and POST acts.
 """
 
 from contextlib import suppress
-from http import HTTPStatus
 
-from flask import Blueprint, Response, render_template, request
+from flask import render_template, request
 
 from tocsin.delivery.links import Link, Purpose
 from tocsin.delivery.records import Suppression
-from tocsin.errors import Invalid, NotFound, TocsinError
+from tocsin.errors import Invalid, NotFound
 from tocsin.forms import number_of
 from tocsin.jobs.digests import area_of, entry_for
 from tocsin.jobs.query import in_words
 from tocsin.storage.paging import PageRequest
 from tocsin.web import linked_alerts
+from tocsin.web.console.guard import open_blueprint
 from tocsin.web.context import count_request, services
-from tocsin.web.problems import headers_for, status_of
 
-blueprint = Blueprint("pages", __name__, template_folder="templates")
+blueprint = open_blueprint("pages")
 
 _JOBS_PER_PAGE = 200
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; "
-    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
-    # The address of the page is its key.
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-    "X-Robots-Tag": "noindex",
-}
 
 
 @blueprint.route("/confirm/<token>", methods=["GET", "POST"])
@@ -123,14 +114,3 @@ def _act(link: Link, action: str, alert_id: int | None, allowed_on_alerts: set[s
 def _mail_state(link: Link) -> dict[str, bool]:
     reason = services().consent.suppression(link.address_key)
     return {"mail_is_stopped": reason is not None, "may_resume": reason == Suppression.UNSUBSCRIBED}
-
-
-@blueprint.errorhandler(TocsinError)
-def _on_error(error: TocsinError) -> tuple[str, HTTPStatus, dict[str, str]]:
-    return render_template("error.html", detail=error.detail), status_of(error), headers_for(error)
-
-
-@blueprint.after_request
-def _protect(response: Response) -> Response:
-    response.headers.update(_HEADERS)
-    return response

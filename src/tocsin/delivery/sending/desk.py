@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from tocsin.delivery import limits
+from tocsin.delivery import limits, tickets
 from tocsin.delivery.digest import Digest, DigestKeys
 from tocsin.delivery.records import (
     Channel,
@@ -129,6 +129,8 @@ def _reason_to_skip(delivery: Delivery, channel: Channel | None, now: int) -> st
         return None if delivery.lane.kind == Kind.TOPIC else "channel_deleted"
     if channel.suppression is not None:
         return channel.suppression
+    if delivery.events[0].type == EventType.SIGN_IN:
+        return None if now < delivery.created_at + tickets.GOOD_FOR else "sign_in_expired"
     if delivery.events[0].type != EventType.CONFIRM:
         return None
     if channel.is_confirmed:

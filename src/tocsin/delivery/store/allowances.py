@@ -22,6 +22,11 @@ def spend(tx: Transaction, name: str, period: int, now: int) -> tuple[int, int]:
     return used, ends_at
 
 
+def is_used(tx: Transaction, name: str) -> bool:
+    """Whether it has been spent, in any period that is not yet purged."""
+    return bool(tx.scalar(sa.select(allowances.c.used).where(allowances.c.name == name)))
+
+
 def refund(tx: Transaction, name: str) -> None:
     spent = (allowances.c.name == name) & (allowances.c.used > 0)
     tx.execute(sa.update(allowances).where(spent).values(used=allowances.c.used - 1))

@@ -73,6 +73,21 @@ def active_of_owners(
     return tx.execute(query, {"rows": zip(owner_ids)}).all()
 
 
+def active_at(
+    tx: Transaction, address_key: str, unless_user_starts: str, limit: int
+) -> list[tuple[str, Channel]]:
+    """With the user of each. The oldest users come first, so that new ones crowd nobody out."""
+    user_id = owners.user_id_of(channels.c.owner_id)
+    query = _ALL.where(
+        channels.c.address_key == address_key,
+        channels.c.is_confirmed,
+        _ADDRESS_SUPPRESSION.is_(None),
+        sa.func.substr(user_id, 1, len(unless_user_starts)) != unless_user_starts,
+    )
+    rows = tx.execute(query.order_by(channels.c.owner_id).limit(limit)).all()
+    return [(owners.user_of(tx, row.owner_id), _from_row(row)) for row in rows]
+
+
 _HAS_MADE_ANY = sa.select(schema.owners.c.owner_id).where(
     schema.owners.c.user_id == sa.bindparam("user"), schema.owners.c.channels_made > 0
 )

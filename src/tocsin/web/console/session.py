@@ -1,0 +1,59 @@
+"""The cookie that says who is signed in. Only the console reads it, and never the API."""
+
+from hashlib import sha256
+
+from flask import Flask, g, request, session
+from flask.sessions import SecureCookieSessionInterface
+
+from tocsin.delivery.sign_in import SignIns, Visit
+from tocsin.jobs.records import SUBSCRIBER
+from tocsin.web.context import count_request, services
+from tocsin.wiring import Services
+
+_VISIT = "visit.1"  # a new layout takes a new key, and everybody signs in again
+
+
+class Cookies(SecureCookieSessionInterface):
+    digest_method = staticmethod(sha256)
+
+    def get_cookie_secure(self, app: Flask) -> bool:
+        """Behind a proxy, only the public URL tells."""
+        return request.is_secure or services().settings.links_url.startswith("https:")
+
+    def get_cookie_name(self, app: Flask) -> str:
+        """With the prefix, a neighbouring subdomain can't plant one."""
+        return "__Host-tocsin" if self.get_cookie_secure(app) else "tocsin"
+
+
+def sign_ins(given: Services | None = None) -> SignIns:
+    found = given or services()
+    return SignIns(found.database, found.clock, no_account=SUBSCRIBER)
+
+
+def resume() -> Visit | None:
+    """Finds who is signed in, if anybody is, and counts the request as theirs."""
+    if _VISIT not in session:
+        return None
+    found = Visit(*session[_VISIT])
+    count_request(f"user {found.user_id}")
+    if not sign_ins().stands(found):
+        del session[_VISIT]
+        return None
+    g.visit, g.user_id = found, found.user_id
+    g.preferences = services().people.preferences(found.user_id)
+    return found
+
+
+def visit() -> Visit:
+    found: Visit = g.visit
+    return found
+
+
+def begin(new: Visit) -> None:
+    session.clear()  # and with it the CSRF token, which somebody else may have seen
+    session[_VISIT], session.permanent = list(new), True
+
+
+def end() -> None:
+    sign_ins().end(visit())
+    session.clear()
