@@ -22,6 +22,7 @@ NOT_FOR_FUNCTIONS = {
     "the senders": "aiohappyeyeballs aiohttp aiosignal aiosmtplib attrs croniter frozenlist "
     "multidict propcache rq yarl",
     "embedded mode and its server": "fakeredis gunicorn lupa sortedcontainers",
+    "live feeds": "websockets",
 }
 NEVER_READ = [
     "bin",

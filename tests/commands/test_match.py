@@ -95,7 +95,7 @@ def test_csv_output_is_inert_and_the_summary_names_doubtful_alerts():
         ("words\npython\n", POSTINGS, "No header with a `query` or `keywords`"),
         ("keywords\n", POSTINGS, "There are no alerts"),
         (CLEAN, POSTINGS + '{"id": "5"}\n', "postings.jsonl, line 5: job.title: Missing"),
-        (CLEAN, "id,title\n1,Python\n", "It must be JSON Lines"),
+        (CLEAN, "id,name\n1,Python\n", "No header with a `title`"),
         (CLEAN, '{"id": 1, "title": "a", "expires_at": "03/04/2026"}', "--date-order"),
     ],
     ids=lambda value: value[:20],

@@ -8,16 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from tocsin.cli import feed_sources, output, reading
+from tocsin.cli import feed_live, feed_sources, output, reading
 from tocsin.cli.feed_sources import Feed
+from tocsin.cli.match import location_option
 from tocsin.errors import Misconfigured, TocsinError
+from tocsin.jobs.files.drafts import PostingHints
 from tocsin.prices.files.prices import Hints
 from tocsin.producer.base import Buffered
 from tocsin.producer.job_events import JobProducer
+from tocsin.producer.listening import REFUSED
 from tocsin.producer.outlets import Token
 from tocsin.producer.ticks import Producer, send_read
 from tocsin.settings import DEFAULT_PARTITIONS, Settings
+from tocsin.text import printable
 from tocsin.web.tokens import Scope, issue_token
 from tocsin.wiring import secret_key
 
@@ -25,8 +30,9 @@ _TOKEN_DAYS = 0.01
 
 
 @click.command()
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=reading.FILE_OR_PIPE)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--to", help="A service's address, kinesis://STREAM, or a stream's ARN.")
+@click.option("--from", "address", help="An exchange's websocket, if not its usual one.")
 @click.option(
     "--feeds",
     type=click.IntRange(1),
@@ -40,13 +46,21 @@ _TOKEN_DAYS = 0.01
     help="Seconds to go on trying while nothing gets through.",
 )
 @reading.price_options
+@location_option
 def feed(
-    sources: tuple[str, ...], to: str | None, feeds: int | None, timeout: float, **hinted: Any
+    sources: tuple[str, ...],
+    to: str | None,
+    address: str | None,
+    feeds: int | None,
+    timeout: float,
+    **hinted: Any,
 ) -> None:
     """Send the prices or the postings in SOURCE to a running Tocsin, or to Kinesis.
 
     Files are as for `replay` and `match`, and are checked whole before anything is sent. Several
     price files are merged by time and `seq`. With -, JSON Lines are sent as they come.
+
+    `binance BTCUSDT...` and `coinbase BTC-USD...` send live trades, until Ctrl-C.
 
     They go to TOCSIN_TICK_STREAM or TOCSIN_JOB_STREAM if that is set, or else to the service at
     TOCSIN_PUBLIC_URL, with TOCSIN_TOKEN or a token made from this machine's secret.
@@ -54,8 +68,12 @@ def feed(
     settings = Settings.from_environment()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tocsin-")))
-        found = feed_sources.open_feed(sources, Hints(**hinted), folder, stack)
+        if exchange := feed_live.exchange_named(sources):
+            _refuse_options("feeds", *hinted, because="is for files")
+            found, feeds = feed_live.open_feed(exchange, sources[1:], address, stack), 1
+        else:
+            _refuse_options("address", because="is for binance and coinbase")
+            found = _open_files(sources, hinted, stack)
         stream = settings.job_stream if found.is_of_jobs else settings.tick_stream
         to = to or (f"kinesis://{stream}" if stream else settings.links_url)
         token = _token(settings) if to.startswith("http") else None
@@ -74,11 +92,31 @@ def feed(
                 timeout_sec=timeout,
             )
             send = partial(send_read, ticks)
+        if exchange:
+            send = partial(feed_live.patiently, send)
         with _reporting(producer, found, to), suppress(KeyboardInterrupt):
             for item in found.items:
                 send(item)
     if found.faults:
         raise click.ClickException(f"Lines that couldn't be read: {found.faults:,}.")
+
+
+def _refuse_options(*names: str, because: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        source = context.get_parameter_source(str(option.name))
+        if option.name in names and source is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} {because}.")
+
+
+def _open_files(names: tuple[str, ...], hinted: dict[str, Any], stack: ExitStack) -> Feed:
+    for name in names:
+        reading.FILE_OR_PIPE.convert(name, None, None)
+    codes = hinted.pop("location_codes")
+    hints = Hints(**hinted)
+    job_hints = PostingHints(hints.zone, hints.date_order, codes, hints.columns)
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tocsin-")))
+    return feed_sources.open_feed(names, hints, job_hints, folder, stack)
 
 
 def _token(settings: Settings) -> Token:
@@ -92,7 +130,12 @@ def _token(settings: Settings) -> Token:
 @contextmanager
 def _reporting(producer: Buffered[Any], found: Feed, to: str) -> Iterator[None]:
     try:
-        yield
+        try:
+            yield
+        except TocsinError as error:
+            if error.code == REFUSED:  # what came before the refusal still counts
+                producer.close()
+            raise
         producer.close()
     except TocsinError as error:
         raise click.ClickException(str(error).removeprefix("to: ")) from None
@@ -103,5 +146,7 @@ def _reporting(producer: Buffered[Any], found: Feed, to: str) -> Iterator[None]:
         click.echo(f"{things} sent to {to}: {sent:,}.", err=True)
         if counts:
             click.echo(f"Not counted: {output.tally(counts)}.", err=True)
+        for note in found.notes():
+            click.echo(printable(note), err=True)
         if unsent:
             click.echo(f"Read, and not known to have arrived: {unsent:,}.", err=True)

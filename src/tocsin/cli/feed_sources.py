@@ -1,11 +1,9 @@
 """What `tocsin feed` reads: files, which are checked whole first, or a pipe, line by line."""
 
-import gzip
 import heapq
 import sys
-import zlib
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,9 +17,10 @@ import click
 from tocsin import times
 from tocsin.cli.reading import Source
 from tocsin.errors import Invalid
-from tocsin.files.notation import TimeColumn
 from tocsin.files.table import MAX_LINE_LENGTH
-from tocsin.jobs.files import PostingFile, is_posting, lone_event
+from tocsin.jobs.files.documents import opens_document
+from tocsin.jobs.files.drafts import PostingHints
+from tocsin.jobs.files.postings import PostingFile, holds_postings, is_posting, lone_events
 from tocsin.jobs.records import JobEvent
 from tocsin.prices.files.prices import Hints, PriceFile, lone_tick
 from tocsin.prices.ticks import Tick
@@ -36,48 +35,60 @@ class Feed:
     items: Iterable[Any] = ()  # job events, or ticks
     skipped: Counter[str] = field(default_factory=Counter)
     faults: int = 0
+    notes: Callable[[], list[str]] = list  # for the summary
 
 
-def open_feed(names: Sequence[str], hints: Hints, folder: Path, stack: ExitStack) -> Feed:
+def open_feed(
+    names: Sequence[str], hints: Hints, job_hints: PostingHints, folder: Path, stack: ExitStack
+) -> Feed:
     head = b""
+    # A field that --column names shows what the rows are, whatever their headings.
+    told = True if "title" in hints.columns else False if "price" in hints.columns else None
     if list(names) == ["-"]:
         lines = iter(partial(sys.stdin.buffer.readline, MAX_LINE_LENGTH), b"")
         top = [*_through_first_object(lines)]
-        if top and _is_an_object(top[-1]):
-            feed = Feed(is_posting(top[-1]))
-            feed.items = _as_they_come(feed, chain(top, lines), hints)
+        if top and (first := _object_in(top[-1])) is not None:
+            feed = Feed(is_posting(first) if told is None else told)
+            feed.items = _as_they_come(feed, chain(top, lines), hints, job_hints)
             return feed
         head = b"".join(top)
 
     sources = [stack.enter_context(Source(name, folder, head)) for name in names]
-    kinds = {_holds_postings(source.path) for source in sources}
+    kinds = {holds_postings(source.path) if told is None else told for source in sources}
     if len(kinds) > 1:
         raise click.UsageError("Some of these hold prices, and some postings. Send them apart.")
-    return _postings(sources, hints) if kinds.pop() else _prices(sources, hints)
+    return _postings(sources, job_hints) if kinds.pop() else _prices(sources, hints)
 
 
 def _through_first_object(lines: Iterator[bytes]) -> Iterator[bytes]:
     """A banner or a broken line may come first. With no JSON near its top, the pipe is a file."""
     for line in islice(lines, _LINES_LOOKED_AT):
         yield line
-        if _is_an_object(line):
+        if _object_in(line) is not None or opens_document(line.decode("utf-8-sig", "replace")):
             return
 
 
-def _is_an_object(line: bytes) -> bool:
+def _object_in(line: bytes) -> dict[str, Any] | None:
     with suppress(Invalid):
-        return isinstance(parse_json(line), dict)
-    return False
+        return value if isinstance(value := parse_json(line), dict) else None
+    return None
 
 
-def _as_they_come(feed: Feed, lines: Iterable[bytes], hints: Hints) -> Iterator[Tick | JobEvent]:
+def _as_they_come(
+    feed: Feed, lines: Iterator[bytes], hints: Hints, job_hints: PostingHints
+) -> Iterator[Tick | JobEvent]:
     """A live feed outlives a bad line."""
     for number, text in enumerate(lines, 1):
         try:
+            if _is_cut(text):
+                next((rest for rest in lines if not _is_cut(rest)), None)
+                raise Invalid("invalid_file", f"A line may have up to {MAX_LINE_LENGTH:,} bytes.")
             if not text.strip():
                 continue
             if feed.is_of_jobs:
-                yield lone_event(text, number, _time_column(hints))
+                events = lone_events(text, number, job_hints)
+                feed.skipped["no_posting"] += not events
+                yield from events
             elif isinstance(tick := lone_tick(text, number, hints, times.now()), str):
                 feed.skipped[tick] += 1
             else:
@@ -87,22 +98,18 @@ def _as_they_come(feed: Feed, lines: Iterable[bytes], hints: Hints) -> Iterator[
             click.echo(printable(f"standard input, line {number}: {error}"), err=True)
 
 
-def _holds_postings(path: Path) -> bool:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    # What can't be read here is explained by the reader of prices.
-    with suppress(OSError, EOFError, zlib.error), opener(path, "rb") as file:
-        lines = iter(partial(file.readline, MAX_LINE_LENGTH), b"")
-        return any(map(is_posting, islice(lines, _LINES_LOOKED_AT)))
-    return False
+def _is_cut(line: bytes) -> bool:
+    return len(line) == MAX_LINE_LENGTH and not line.endswith(b"\n")
 
 
-def _postings(sources: Sequence[Source], hints: Hints) -> Feed:
-    files = {
-        s: PostingFile(s.path, s.label, _time_column(hints), s.watch("Reading")) for s in sources
-    }
+def _postings(sources: Sequence[Source], hints: PostingHints) -> Feed:
+    files = {s: PostingFile(s.path, s.label, hints, s.watch("Reading")) for s in sources}
+    notes = []
     for source, file in files.items():
         deque(file.events(source.watch("Checking")), maxlen=0)
-    return Feed(True, chain(*(file.events(s.watch("Sending")) for s, file in files.items())))
+        notes += [f"{source.label}: {note}" for note in file.notes()]
+    events = chain(*(file.events(s.watch("Sending")) for s, file in files.items()))
+    return Feed(True, events, notes=notes.copy)
 
 
 def _prices(sources: Sequence[Source], hints: Hints) -> Feed:
@@ -113,7 +120,3 @@ def _prices(sources: Sequence[Source], hints: Hints) -> Feed:
         skipped += file.skipped
     each = (file.ticks(now, source.watch("Sending")) for source, file in files.items())
     return Feed(False, heapq.merge(*each, key=attrgetter("time", "seq")), skipped)
-
-
-def _time_column(hints: Hints) -> TimeColumn:
-    return TimeColumn(hints.date_order, zone=hints.zone)

@@ -1,18 +1,26 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from typing import Any
 
 import click
 
 from tocsin.cli import output, reading
-from tocsin.files.notation import TimeColumn
-from tocsin.jobs.files import PostingFile, read_searches
+from tocsin.jobs.files import places, read_searches
+from tocsin.jobs.files.drafts import PostingHints
+from tocsin.jobs.files.postings import PostingFile
 from tocsin.jobs.keywords import has_operator_as_word
 from tocsin.jobs.trial import Trial
+from tocsin.text import printable
 
 _COLUMNS = ("alert_id", "job_id", "version_class", "title", "company", "url", "why")
 _TABLE = ("alert_id", "job_id", "title", "company")
+
+location_option = click.option(
+    "--location-codes",
+    type=click.Choice([places.STATES, places.COUNTRIES]),
+    help="For places that end in CA, DE or the like: whether those are US states.",
+)
 
 
 @click.command()
@@ -23,12 +31,15 @@ _TABLE = ("alert_id", "job_id", "title", "company")
     required=True,
     help="CSV or JSON Lines with the API's fields, and an optional id.",
 )
+@reading.column_option
 @reading.time_options
+@location_option
 @click.option("--output", "form", type=click.Choice(output.FORMATS), default="table")
-def match(postings: str, alerts: Path, zone: ZoneInfo, date_order: str | None, form: str) -> None:
+def match(postings: str, alerts: Path, form: str, **hinted: Any) -> None:
     """Show which saved searches the jobs in POSTINGS would match. Stores and sends nothing.
 
-    POSTINGS is JSON Lines of jobs or job events, and may be gzipped. Give - to read standard input.
+    POSTINGS is JSON Lines of jobs or job events, CSV, or schema.org JobPosting JSON-LD, alone or
+    in a web page. It may be gzipped. Give - to read standard input.
     """
     searches = read_searches(alerts)
     if not searches:
@@ -44,8 +55,8 @@ def match(postings: str, alerts: Path, zone: ZoneInfo, date_order: str | None, f
 
     with reading.throwaway_services() as services:
         with reading.Source(postings, services.settings.data_dir) as source:
-            times = TimeColumn(date_order, zone=zone)
-            file = PostingFile(source.path, source.label, times, source.watch("Reading"))
+            hints = PostingHints(**hinted)
+            file = PostingFile(source.path, source.label, hints, source.watch("Reading"))
             trial = Trial(services.database, services.jobs.matcher)
             trial.load(searches)
             trial.run(file.events(source.watch("Matching")))
@@ -54,6 +65,7 @@ def match(postings: str, alerts: Path, zone: ZoneInfo, date_order: str | None, f
     lines = [
         f"Postings: {trial.counted[True]:,}. Alerts: {len(searches):,}. Matches: {found.total():,}."
     ]
+    lines += map(printable, file.notes())
     if trial.counted[False]:
         lines.append(f"Older than an earlier line for their job: {trial.counted[False]:,}.")
     if unmatched := searches.keys() - found.keys():

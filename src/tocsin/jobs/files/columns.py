@@ -1,0 +1,107 @@
+"""Makes a job of a row that people exported, with a column for each thing that they know."""
+
+import re
+from typing import Any
+
+from tocsin.errors import Invalid
+from tocsin.files.table import Row, spellings
+from tocsin.jobs.countries import country_code
+from tocsin.jobs.events import CLOSED, JobSchema
+from tocsin.jobs.files.places import Written, country_of_region, is_no_place
+from tocsin.jobs.files.schema_org import as_html
+from tocsin.jobs.text import words
+from tocsin.text import parse_json
+
+OF_THE_API = spellings(*JobSchema().fields, "type", "job", "notify")
+
+_HEADINGS = {
+    "id": "jobid postingid requisitionid reqid reference referencenumber identifier",
+    "title": "jobtitle postingtitle positiontitle",
+    "description": "jobdescription descriptionhtml descriptiontext",
+    "company": "companyname employer employername organization organisation hiringorganization",
+    "url": "joburl link joblink postingurl",
+    "location": "locations joblocation",
+    "city": "cities town jobcity addresslocality",
+    "state": "province addressregion",
+    "country": "countries countrycode jobcountry addresscountry",
+    "level": "joblevel seniority senioritylevel experiencelevel",
+    "remote": "isremote remoteallowed remotework workplace workplacetype joblocationtype",
+    "team": "department",
+    "status": "jobstatus",
+    "updated_at": "updated lastupdated dateupdated modified lastmodified datemodified",
+    "posted_at": "posted postedon posteddate dateposted postingdate published publishedat",
+    "expires_at": "expires expiry expirydate expirationdate validthrough closingdate deadline",
+}
+OF_EXPORTS = (
+    OF_THE_API
+    | spellings(*_HEADINGS)
+    | {heading: field for field, others in _HEADINGS.items() for heading in others.split()}
+)
+
+_REMOTE = dict.fromkeys(
+    ["yes", "y", "true", "t", "1", "x", "remote", "fullyremote", "telecommute"], True
+) | dict.fromkeys(
+    ["no", "n", "false", "f", "0", "hybrid", "onsite", "office", "inoffice", "inperson"],
+    False,
+)
+_ENDED = {"closed", "filled", "expired", "archived", "inactive", "draft"}
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+
+
+def job_of(row: Row) -> Row:
+    """The API's fields, but that times and places are as they were written."""
+    job = dict(row)
+    if _ROUNDED.fullmatch(str(row.get("id"))):
+        raise Invalid("invalid_field", "A spreadsheet has rounded it. Save it as text.", "id")
+    if str(row.get("status")).lower() in _ENDED:
+        job["type"] = CLOSED
+    if isinstance(row.get("description"), str):
+        job["description"] = as_html(row["description"])
+    if isinstance(row.get("remote"), str):
+        job["remote"] = _is_remote(row["remote"])
+    if places := _places(row):
+        job["locations"] = places
+    return job
+
+
+def _is_remote(cell: str) -> bool | None:
+    word = re.sub(r"\.0$|[ _-]", "", cell.lower())
+    if word not in _REMOTE and word not in ("", "n/a"):
+        cause = f"{cell[:100]!r} is not yes, no, remote, hybrid or on-site."
+        raise Invalid("invalid_field", cause, "remote")
+    return _REMOTE.get(word)
+
+
+def _places(row: Row) -> list[Any]:
+    cities, countries = _values(row.get("city"), "[|;\n]"), _countries(row.get("country"))
+    if not countries and (country := country_of_region(str(row.get("state", "")))):
+        countries = [country]
+    only = countries[0] if len(countries) == 1 else None
+    if not cities and (given := row.get("location")):
+        if isinstance(given, str) and re.match(r'\[\s*[{"\]]', given):
+            given = parse_json(given)
+        listed = given if isinstance(given, list) else [given]
+        others = [] if only else [{"country": country} for country in countries]
+        return [Written(each, only) if isinstance(each, str) else each for each in listed] + others
+    if len(countries) <= 1 and cities:
+        return [_in(city, only) for city in cities]
+    if len(cities) == len(countries):
+        return [_in(city, country) for city, country in zip(cities, countries, strict=True)]
+    if cities:
+        cause = "Give one country for all of a row's cities, or one for each."
+        raise Invalid("invalid_field", cause, "country")
+    return [Written(c) if is_no_place(c) else {"country": c} for c in countries]
+
+
+def _in(city: str, country: str | None) -> Row | Written:
+    is_plain = "," not in city and "(" not in city and not is_no_place(city)
+    return {"city": city, "country": country} if is_plain else Written(city, country)
+
+
+def _countries(cell: object) -> list[str]:
+    return [cell] if isinstance(cell, str) and country_code(cell) else _values(cell, "[|;,\n]")
+
+
+def _values(cell: object, separator: str) -> list[str]:
+    values = cell if isinstance(cell, list) else re.split(separator, str(cell or ""))
+    return [str(value).strip() for value in values if words(str(value))]

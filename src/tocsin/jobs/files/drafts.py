@@ -1,0 +1,143 @@
+"""A posting between its file and its event. Its times, places and id may hang on the others."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from hashlib import blake2b
+from typing import NamedTuple
+
+import msgspec
+
+from tocsin import times
+from tocsin.errors import Invalid
+from tocsin.files.notation import TimeColumn
+from tocsin.files.table import Row
+from tocsin.jobs.countries import country_code
+from tocsin.jobs.events import CLOSED, read_event
+from tocsin.jobs.files.places import PlaceColumn, Written, says_remote
+from tocsin.jobs.records import JobEvent
+from tocsin.text import is_name
+
+_TIMES = ("updated_at", "posted_at", "expires_at")
+
+NO_COUNTRY = "with a place in no known country, which no search by country finds"
+NO_ID = "with no id, for which their URL or a digest stands in"
+
+
+@dataclass(frozen=True)
+class PostingHints:
+    """What a file may not say for itself."""
+
+    zone: tzinfo = UTC
+    date_order: str | None = None
+    location_codes: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+
+class Draft(NamedTuple):
+    event: Row
+    line: int
+    place: str  # for messages
+    is_exported: bool  # and so not held to the API's form
+
+    @classmethod
+    def of(cls, row: Row, line: int, place: str, *, is_exported: bool) -> "Draft":
+        if not isinstance(row.get("job"), dict):
+            kind = CLOSED if row.get("type") == CLOSED else "job_created"  # its own: `full-time`
+            row = {"type": kind, "job": row, "notify": row.get("notify")}
+        return cls(row, line, place, is_exported)
+
+
+class Notation:
+    """How some drafts are written. It observes them all, settles, and can then read each."""
+
+    def __init__(self, hints: PostingHints, doubts: Counter[str]) -> None:
+        self._times = TimeColumn(hints.date_order, zone=hints.zone)
+        self.places = PlaceColumn(hints.location_codes)
+        self._doubts = doubts
+        self._owners: dict[int, int] = {}  # hashes of each id or URL, and of whose it is
+        self._shared_urls: set[str] = set()
+
+    def observe(self, draft: Draft) -> None:
+        job = draft.event["job"]
+        for name in _TIMES if draft.is_exported else ("updated_at", "expires_at"):
+            self._times.observe(job.get(name), draft.line)
+        if draft.is_exported:
+            for written in _written(job):
+                self.places.observe(written, draft.place)
+            self._observe_id(job)
+
+    def settle(self) -> None:
+        self._times.settle()
+        self.places.settle()
+
+    def read(self, draft: Draft) -> JobEvent:
+        job = draft.event["job"]
+        if draft.is_exported:
+            job = job | self._moments(job) | self._whereabouts(job)
+            job["id"] = job["id"] if "id" in job else self._stand_in(job)
+        else:
+            job = job | {
+                n: self._times.plain(job[n]) for n in job.keys() & {"updated_at", "expires_at"}
+            }
+        event = read_event(draft.event | {"job": job})
+        if draft.is_exported and event.listing is not None:
+            countries = (place.country or "" for place in event.listing.locations)
+            self._doubts[NO_COUNTRY] += not all(map(country_code, countries))
+        return event
+
+    def _observe_id(self, job: Row) -> None:
+        if "id" in job and "company" in job:
+            if self._is_anothers(str(job["id"]), job["company"]):
+                cause = f"Another company's posting has {str(job['id'])[:100]!r} too."
+                raise Invalid("invalid_field", f"{cause} Try --column id=url.", "id")
+        elif "id" not in job and isinstance(url := job.get("url"), str):
+            vacancy = job.get("title"), job.get("locations")
+            if self._is_anothers(url, vacancy):
+                self._shared_urls.add(url)  # a page of all the company's jobs
+
+    def _is_anothers(self, name: str, owner: object) -> bool:
+        mark = hash(str(owner).casefold())
+        return self._owners.setdefault(hash(name), mark) != mark
+
+    def _stand_in(self, job: Row) -> str:
+        """The same each time that the posting is read, or each run would make it news."""
+        self._doubts[NO_ID] += 1
+        if is_name(url := job.get("url")) and url not in self._shared_urls:
+            return url
+        parts = [job.get(name) for name in ("url", "company", "title", "locations", "team")]
+        return blake2b(ascii(parts).encode(), digest_size=8).hexdigest()
+
+    def _moments(self, job: Row) -> Row:
+        moments = {}
+        for name in filter(job.__contains__, _TIMES):
+            try:
+                moment = times.parse_time(self._times.plain(job[name]))
+            except Invalid as error:
+                raise Invalid(error.code, error.detail, name) from None
+            if 0 <= moment < 365 * times.DAY:  # such as a spreadsheet's count of days
+                cause = f"{job[name]!r} is not a date that can be read. 2026-03-01 is one."
+                raise Invalid("invalid_time", cause, name)
+            moments[name] = moment
+        if "posted_at" in moments:
+            # Timed in the future, the posting would outrank a closing that is sent today.
+            moments.setdefault("updated_at", min(moments["posted_at"], times.now()))
+        return {name: times.to_datetime(moment) for name, moment in moments.items()}
+
+    def _whereabouts(self, job: Row) -> Row:
+        if not _written(job):
+            return {}
+        places = []
+        for given in job["locations"]:
+            is_text = isinstance(given, Written)
+            places += msgspec.to_builtins(list(self.places.read(given))) if is_text else [given]
+        is_remote = job.get("remote")
+        if is_remote is None:
+            is_remote = any(says_remote(written.text) for written in _written(job))
+        return {"locations": places, "remote": is_remote}
+
+
+def _written(job: Row) -> list[Written]:
+    places = job.get("locations")
+    return [p for p in places if isinstance(p, Written)] if isinstance(places, list) else []

@@ -1,0 +1,173 @@
+"""Makes jobs of the schema.org JobPostings in a JSON-LD value."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from tocsin.errors import Invalid
+from tocsin.files.table import Row
+from tocsin.jobs.events import MAX_LOCATIONS
+from tocsin.jobs.files.places import Written, country_of_region, is_no_place
+
+# For each field, the properties that may give it. The first that is there counts.
+_PROPERTIES = {
+    "id": ("identifier",),
+    "title": ("title", "name"),
+    "company": ("hiringOrganization",),
+    "url": ("url",),
+    "team": ("employmentUnit",),
+    "level": (),
+    "updated_at": ("dateModified",),
+    "posted_at": ("datePosted",),
+    "expires_at": ("validThrough",),
+}
+_PROSE = (
+    *("description", "responsibilities", "qualifications", "skills"),
+    *("experienceRequirements", "educationRequirements"),
+)
+_PREFIX = re.compile(r"^(https?://(www\.)?schema\.org/|schema:)")
+_ENTITY = re.compile(r"&#?\w{1,30};")
+
+
+def is_linked_data(value: object) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint(("@type", "@context", "@graph"))
+
+
+class Graph:
+    """One JSON value, in which a node may stand for another by its `@id`."""
+
+    def __init__(self, value: object) -> None:
+        self._nodes: dict[str, Row] = {}
+        self._postings: dict[int, Row] = {}
+        self._walk(value, is_inside=False)
+
+    def postings(self) -> list[Row]:
+        return list(self._postings.values())
+
+    def job(self, posting: Row, columns: Mapping[str, str]) -> Row:
+        """`columns` names other properties for some fields."""
+        node = self._node(posting)
+        job: Row = {}
+        for field, usual in _PROPERTIES.items():
+            names = [columns[field]] if field in columns else usual
+            inner = ("value", "@value") if field == "id" else ("name", "legalName", "@value", "@id")
+            texts = (text for name in names for text in self._texts(node.get(name), inner))
+            if text := next(texts, None):
+                job[field] = _unescaped(text)
+        if "url" not in job and re.match("https?://", own := str(node.get("@id"))):
+            job["url"] = own
+        prose = [columns["description"]] if "description" in columns else _PROSE
+        job["description"] = self._description([node.get(name) for name in prose])
+        kinds = self._texts(node.get("jobLocationType"))
+        if any(_PREFIX.sub("", kind).upper() in ("TELECOMMUTE", "REMOTE") for kind in kinds):
+            job["remote"] = True
+        return job | {"locations": self._locations(node, "remote" in job)}
+
+    def _walk(self, value: object, *, is_inside: bool) -> None:
+        """Postings may be anywhere: in `@graph`, an ItemList, or a page's `mainEntity`."""
+        if isinstance(value, dict):
+            if isinstance(name := value.get("@id"), str) and value.keys() - {"@id", "@type"}:
+                self._nodes.setdefault(name, {}).update(value)
+            if not is_inside and "jobposting" in _types(value):
+                is_inside = True
+                if value.keys() - {"@id", "@type"} or "@id" not in value:
+                    self._postings[id(value)] = value
+            value = [inner for key, inner in value.items() if key != "@context"]
+        if isinstance(value, list):
+            for inner in value:
+                self._walk(inner, is_inside=is_inside)
+
+    def _node(self, value: Row) -> Row:
+        is_reference = isinstance(value.get("@id"), str) and value.keys() <= {"@id", "@type"}
+        whole = self._nodes.get(value["@id"], value) if is_reference else value
+        return {_PREFIX.sub("", key): inner for key, inner in whole.items()}
+
+    def _texts(self, value: object, inner: tuple[str, ...] = ("name", "@value")) -> Iterator[str]:
+        for each in _each(value):
+            if isinstance(each, dict):
+                node = self._node(each)
+                each = next((one for key in inner for one in _each(node.get(key))), None)
+                each = each.get("@value") if isinstance(each, dict) else each
+                if each is not None and each == node.get("@id") and _types(node):
+                    continue
+            if type(each) in (str, int, Decimal) and str(each).strip():
+                yield str(each).strip()
+
+    def _description(self, values: list[object]) -> str:
+        inner = ("@value", "description", "text", "name")
+        texts = [as_html(text) for value in values for text in self._texts(value, inner)]
+        return "\n\n".join(dict.fromkeys(texts))
+
+    def _locations(self, node: Row, is_remote: bool) -> list[Row | Written]:
+        places = [
+            self._address(address)
+            for place in _few(node.get("jobLocation"), "jobLocation")
+            for address in _few(self._address_of(place), "address")
+        ]
+        if places and not is_remote:
+            return places
+        for area in _few(node.get("applicantLocationRequirements"), "applicantLocation"):
+            kinds = _types(self._node(area)) if isinstance(area, dict) else []
+            name = self._text(area)
+            if name is None:
+                places.append(self._address(self._address_of(area)))
+            elif is_no_place(name):
+                return [Written(name)]
+            elif "country" in kinds:
+                places.append({"country": name})
+            else:
+                state = country_of_region(name) if "state" in kinds else None
+                places.append(Written(name, state, is_area="city" not in kinds))
+        return places
+
+    def _address_of(self, place: object) -> object:
+        return self._node(place).get("address") or place if isinstance(place, dict) else place
+
+    def _address(self, address: object) -> Row | Written:
+        node = self._node(address) if isinstance(address, dict) else {}
+        city, region, country = (
+            self._text(node.get(f"address{part}")) for part in ("Locality", "Region", "Country")
+        )
+        country = country or country_of_region(region or "")
+        if city and ("," in city or is_no_place(city) or not country):
+            return Written(city, country)
+        if city or country:
+            return {"country": country, "city": city}
+        if region:
+            return Written(region, is_area=True)
+        if text := self._text(address) or self._text(node.get("streetAddress")):
+            return Written(text)
+        if node.keys() - {"@type"} == {"@id"}:
+            cause = f"It refers to {str(node['@id'])[:100]!r}, which is not in this document."
+            raise Invalid("invalid_field", cause, "jobLocation")
+        return {}
+
+    def _text(self, value: object) -> str | None:
+        return next(map(_unescaped, self._texts(value)), None)
+
+
+def as_html(description: str) -> str:
+    """Undoes the escaping of a description whose tags are all written as `&lt;p&gt;`."""
+    is_escaped = "<" not in description and re.search(r"&lt;(/[a-zA-Z]|br\b|p&gt;)", description)
+    return _unescaped(description) if is_escaped else description
+
+
+def _unescaped(text: str) -> str:
+    """Only whole entities, or the `&region=` of a URL would become `®ion=`."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+def _each(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+def _few(value: object, name: str) -> list[Any]:
+    if len(values := _each(value)) > MAX_LOCATIONS:
+        raise Invalid("invalid_field", f"There may be up to {MAX_LOCATIONS}.", name)
+    return values
+
+
+def _types(node: Row) -> list[str]:
+    return [_PREFIX.sub("", str(kind)).lower() for kind in _each(node.get("@type"))]
