@@ -92,8 +92,8 @@ def feed(
                 timeout_sec=timeout,
             )
             send = partial(send_read, ticks)
-        if exchange:
-            send = partial(feed_live.patiently, send)
+            if exchange:
+                send = partial(feed_live.patiently, send)
         with _reporting(producer, found, to), suppress(KeyboardInterrupt):
             for item in found.items:
                 send(item)

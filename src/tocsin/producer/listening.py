@@ -9,7 +9,8 @@ from http import HTTPStatus
 from websockets.asyncio.client import process_exception
 from websockets.client import backoff
 from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
-from websockets.sync.client import ClientConnection, connect
+from websockets.sync.client import connect
+from websockets.sync.connection import Connection
 from websockets.uri import parse_uri
 
 from tocsin import logs, times
@@ -73,7 +74,7 @@ class Listener:
             log.warning("%s: %s. Connecting again in %.1f s.", self._exchange.name, cause, pause)
             time.sleep(pause)
 
-    def _connect(self) -> ClientConnection:
+    def _connect(self) -> Connection:
         try:
             return connect(
                 self._url,
@@ -101,7 +102,7 @@ class Listener:
         detail = f"{self._exchange.name} at {self._address}: {cause}. {advice}"
         raise Misconfigured(REFUSED, detail) from None
 
-    def _listen(self, connection: ClientConnection) -> Iterator[Tick]:
+    def _listen(self, connection: Connection) -> Iterator[Tick]:
         self._has_connected = True
         if self._greeting is not None:
             connection.send(self._greeting)

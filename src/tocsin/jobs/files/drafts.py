@@ -128,7 +128,7 @@ class Notation:
     def _whereabouts(self, job: Row) -> Row:
         if not _written(job):
             return {}
-        places = []
+        places: list[object] = []
         for given in job["locations"]:
             is_text = isinstance(given, Written)
             places += msgspec.to_builtins(list(self.places.read(given))) if is_text else [given]

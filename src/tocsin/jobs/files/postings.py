@@ -18,7 +18,8 @@ from tocsin.text import parse_json
 
 _LINES_LOOKED_AT = 50
 _OF_PRICES = ("price", "low", "last")
-_OF_EITHER = OF_EXPORTS | spellings(*_OF_PRICES, "symbol")
+_OF_JOBS = ("title", "description", "company")
+_OF_EITHER = OF_EXPORTS | spellings(*_OF_PRICES, "symbol", close="price", ticker="symbol")
 _NO_POSTING = "with no JobPosting, which were passed over"
 
 
@@ -98,8 +99,8 @@ def is_posting(value: object) -> bool:
     if not isinstance(first, dict):
         return False
     row = _named(first, _OF_EITHER)
-    is_job = bool(row.keys() & {"job", "title"}) or str(row.get("type")).startswith("job_")
-    return is_linked_data(first) or (is_job and not row.keys() & {"price", "symbol"})
+    is_job = bool(row.keys() & {"job", *_OF_JOBS}) or str(row.get("type")).startswith("job_")
+    return is_linked_data(first) or (is_job and row.keys().isdisjoint((*_OF_PRICES, "symbol")))
 
 
 def holds_postings(path: Path) -> bool:
@@ -108,9 +109,9 @@ def holds_postings(path: Path) -> bool:
     with suppress(Invalid):
         head = documents.head()
         if not _is_json(head):
-            rows = Table(path, "", ("title", *_OF_PRICES), _OF_EITHER).rows()
+            rows = Table(path, "", (*_OF_JOBS, *_OF_PRICES), _OF_EITHER).rows()
             names = next(rows, (0, Row()))[1].keys()
-            return "title" in names and names.isdisjoint((*_OF_PRICES, "symbol"))
+            return not names.isdisjoint(_OF_JOBS) and names.isdisjoint((*_OF_PRICES, "symbol"))
         if head.lstrip().startswith("<") or '"JobPosting"' in head:
             return True
         return any(is_posting(value) for *_, value in islice(documents.values(), _LINES_LOOKED_AT))

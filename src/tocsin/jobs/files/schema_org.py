@@ -52,7 +52,7 @@ class Graph:
         job: Row = {}
         for field, usual in _PROPERTIES.items():
             names = [columns[field]] if field in columns else usual
-            inner = ("value", "@value") if field == "id" else ("name", "legalName", "@value", "@id")
+            inner = ("value", "@value") if field == "id" else ("name", "legalName", "@value")
             texts = (text for name in names for text in self._texts(node.get(name), inner))
             if text := next(texts, None):
                 job[field] = _unescaped(text)
@@ -90,8 +90,6 @@ class Graph:
                 node = self._node(each)
                 each = next((one for key in inner for one in _each(node.get(key))), None)
                 each = each.get("@value") if isinstance(each, dict) else each
-                if each is not None and each == node.get("@id") and _types(node):
-                    continue
             if type(each) in (str, int, Decimal) and str(each).strip():
                 yield str(each).strip()
 
@@ -170,4 +168,4 @@ def _few(value: object, name: str) -> list[Any]:
 
 
 def _types(node: Row) -> list[str]:
-    return [_PREFIX.sub("", str(kind)).lower() for kind in _each(node.get("@type"))]
+    return [_PREFIX.sub("", str(kind).strip()).lower() for kind in _each(node.get("@type"))]
