@@ -112,6 +112,10 @@ functions:
       - httpApi: ANY /manage/{token}
       - httpApi: ANY /matches/{token}
       - httpApi: ANY /unsubscribe/{token}
+      # The console goes by its own cookie.
+      - httpApi: ANY /
+      - httpApi: ANY /console/{proxy+}
+      - httpApi: ANY /docs
       - httpApi: ANY /healthz
       - httpApi: ANY /openapi.json
 

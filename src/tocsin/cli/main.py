@@ -15,6 +15,7 @@ from tocsin.cli import (
     deliveries,
     doctor,
     feed,
+    login,
     match,
     migrate,
     quarantine,
@@ -50,6 +51,7 @@ def main() -> None:
 for command in (
     serve.serve,
     token.token,
+    login.login,
     replay.replay,
     match.match,
     feed.feed,

@@ -11,6 +11,7 @@ import click
 
 from tocsin import logs
 from tocsin.cli.demo import run_demo
+from tocsin.delivery import tickets
 from tocsin.errors import Misconfigured
 from tocsin.settings import Settings
 from tocsin.wiring import Services, check_store, secret_key
@@ -21,7 +22,7 @@ from tocsin.wiring import Services, check_store, secret_key
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--demo", is_flag=True, help="Add sample prices, jobs and alerts; keep nothing.")
 def serve(host: str, port: int, demo: bool) -> None:
-    """Run the API and every background role."""
+    """Run the API, the console and every background role."""
     # gunicorn is POSIX only, and the providers' libraries are slow to import.
     from tocsin.post import check_sending
     from tocsin.web.server import Server
@@ -68,4 +69,11 @@ def _announce(services: Services, address: str) -> Iterator[None]:
     click.echo(f"Tocsin is listening on {address}", err=True)
     if services.settings.email_url is None:
         click.echo(f"Mail goes to the Maildir {services.settings.maildir}", err=True)
+    if services.settings.log_format == "text":  # JSON is for a collector, which many can read
+        expires_at = services.clock() + tickets.GOOD_FOR
+        link = services.links.sign_in_url(
+            tickets.Ticket.for_user("admin", is_admin=True, expires_at=expires_at)
+        )
+        click.echo(f"Open the console, as admin: {link}", err=True)
+        click.echo("That link works once, and not for long. `tocsin login` makes more.", err=True)
     yield

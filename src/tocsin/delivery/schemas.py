@@ -94,14 +94,14 @@ class TimeOfDay(fields.Field[time]):
 
 class Zone(fields.String):
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
-        name = _zones().get(super()._deserialize(value, attr, data, **kwargs).lower())
+        name = zones().get(super()._deserialize(value, attr, data, **kwargs).lower())
         if name is None:
             raise ma.ValidationError("It must be the name of a time zone, like Europe/Berlin.")
         return name
 
 
 @cache
-def _zones() -> dict[str, str]:
+def zones() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 

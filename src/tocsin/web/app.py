@@ -11,11 +11,21 @@ from werkzeug.routing import BaseConverter
 import tocsin
 from tocsin.prices.schemas import Decimal15
 from tocsin.storage.rates import RequestRate
-from tocsin.web import pages, problems
+from tocsin.web import pages, problems, reference
 from tocsin.web.blueprint import MAX_BODY_BYTES
 from tocsin.web.console import site
 from tocsin.web.refusals import Refusals
-from tocsin.web.routes import alerts, channels, health, job_alerts, job_events, me, symbols, ticks
+from tocsin.web.routes import (
+    alerts,
+    channels,
+    health,
+    history,
+    job_alerts,
+    job_events,
+    me,
+    symbols,
+    ticks,
+)
 from tocsin.web.tokens import TokenChecker
 from tocsin.wiring import Services, secret_key
 
@@ -59,6 +69,7 @@ def create_app(services: Services) -> Flask:
     app.extensions["tocsin.rate"] = RequestRate(services.redis, clock, settings.request_rate)
     site.register(app, services)
     app.register_blueprint(pages.blueprint)
+    app.register_blueprint(reference.blueprint)
     return app
 
 
@@ -78,7 +89,7 @@ def _bare_app() -> Flask:
     api.spec.components.security_scheme(
         "token", {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
     )
-    for routes in (alerts, job_alerts, channels, me, symbols, ticks, job_events, health):
+    for routes in (alerts, job_alerts, channels, me, symbols, history, ticks, job_events, health):
         api.register_blueprint(routes.blueprint)
     problems.register(app)
     return app

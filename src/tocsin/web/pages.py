@@ -15,6 +15,7 @@ from tocsin.jobs.digests import area_of, entry_for
 from tocsin.jobs.query import in_words
 from tocsin.storage.paging import PageRequest
 from tocsin.web import linked_alerts
+from tocsin.web.console.filled import wanted_page
 from tocsin.web.console.guard import open_blueprint
 from tocsin.web.context import count_request, services
 
@@ -63,7 +64,7 @@ def manage(token: str) -> str:
     if request.method == "POST":
         alert_id = number_of(request.form.get("alert_id", ""))
         _act(link, request.form.get("action", ""), alert_id, {"pause", "resume", "delete"})
-    wanted, jobs = _wanted_page(), services().jobs.alerts
+    wanted, jobs = wanted_page(), services().jobs.alerts
     page = services().alerts.search(user_id, None, None, wanted)
     searches = [] if wanted.cursor else jobs.search(user_id, None, PageRequest(jobs.cap)).items
     alerts = [*map(linked_alerts.shown, searches), *map(linked_alerts.shown, page.items)]
@@ -80,7 +81,7 @@ def manage(token: str) -> str:
 def matches(token: str) -> str:
     link, alerts = _read_link(Purpose.MATCHES, token), services().jobs.alerts
     alert = alerts.get(services().consent.holder(link).user_id, link.alert_id or 0)
-    page, area = alerts.open_jobs(alert, _wanted_page(_JOBS_PER_PAGE)), area_of(alert.search)
+    page, area = alerts.open_jobs(alert, wanted_page(_JOBS_PER_PAGE)), area_of(alert.search)
     jobs = [entry_for([job.listing], area) for job in page.items]
     return render_template("matches.html", alert=alert, jobs=jobs, next_cursor=page.next_cursor)
 
@@ -93,10 +94,6 @@ def _read_link(purpose: Purpose, token: str) -> Link:
     link = services().links.read(purpose, token)
     count_request(f"link {link.owner_id} {link.address_key}")
     return link
-
-
-def _wanted_page(limit: int = PageRequest.limit) -> PageRequest:
-    return PageRequest(limit, request.args.get("cursor") or None)
 
 
 def _act(link: Link, action: str, alert_id: int | None, allowed_on_alerts: set[str]) -> None:

@@ -1,14 +1,39 @@
-"""`/`."""
+"""`/`: somebody's price alerts and their latest fires, or else the way in."""
 
-from flask import render_template
+from flask import abort, render_template
+from flask.typing import ResponseReturnValue
 
-from tocsin.web.console import session
-from tocsin.web.console.guard import open_blueprint
+from tocsin.prices.store.symbols import SymbolFilter
+from tocsin.storage.paging import PageRequest
+from tocsin.web.console import session, sign_in
+from tocsin.web.console.filled import Filled, wanted_page
+from tocsin.web.console.guard import PREFIX, open_blueprint, see
+from tocsin.web.context import services, user_id
 
 blueprint = open_blueprint("home")
 
 
 @blueprint.get("/")
-def page() -> str:
+def page() -> ResponseReturnValue:
+    if session.resume() is None:
+        return sign_in.form_page(Filled())
+    alerts = services().alerts.search(user_id(), None, None, wanted_page())
+    to_try = None if alerts.items else services().symbols.search(SymbolFilter(), PageRequest(5))
+    return render_template(
+        "console/home.html",
+        alerts=alerts,
+        to_try=to_try,
+        fires=services().alerts.fires(user_id(), None, PageRequest(6)),
+    )
+
+
+@blueprint.get(f"{PREFIX}/", strict_slashes=False)
+def start() -> ResponseReturnValue:
+    return see(".page")
+
+
+@blueprint.get(f"{PREFIX}/<path:_unknown>")
+def missing(_unknown: str) -> ResponseReturnValue:
+    """Or a person would be shown the API's JSON."""
     session.resume()
-    return render_template("console/base.html")
+    abort(404)

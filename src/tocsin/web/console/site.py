@@ -1,18 +1,41 @@
 """Puts the console into the app."""
 
+import secrets
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Blueprint, Flask
 
+from tocsin.delivery.digest import Entry
 from tocsin.delivery.sign_in import VISIT_LASTS
-from tocsin.web.console import guard, home, session
+from tocsin.jobs.digests import entry_for
+from tocsin.jobs.postings import Listing
+from tocsin.jobs.query import Query, in_words
+from tocsin.web.blueprint import PREFIX as API_PREFIX
+from tocsin.web.console import (
+    admin,
+    alerts,
+    channels,
+    deliveries,
+    formats,
+    guard,
+    home,
+    jobs,
+    mailbox,
+    session,
+    settings,
+    sign_in,
+    symbols,
+)
 from tocsin.wiring import Services, secret_key
 
-_PAGES = (home,)
+_PAGES = (home, sign_in, symbols, alerts, jobs, channels, deliveries, mailbox, settings)
 _CONFIG = {
     "SESSION_COOKIE_SAMESITE": "Lax",
     "SESSION_REFRESH_EACH_REQUEST": False,
@@ -25,10 +48,16 @@ _CONFIG = {
 
 
 def register(app: Flask, services: Services) -> None:
-    app.config.update(_CONFIG, SECRET_KEY=secret_key(services.settings))
+    given = services.settings
+    has_mailbox = given.embedded and given.email_url is None
+    app.config.update(_CONFIG, SECRET_KEY=secret_key(given), HAS_MAILBOX=has_mailbox)
     app.session_interface = session.Cookies()
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     guard.csrf.init_app(app)
+    app.jinja_env.filters |= formats.FILTERS | {"in_words": in_words, "entry": _entry}
+    app.jinja_env.globals["nonce"] = secrets.token_urlsafe
+    if prefix := unquote(urlsplit(given.links_url).path).rstrip("/"):
+        app.wsgi_app = _under(prefix, app.wsgi_app)  # type: ignore[method-assign]
 
     @app.url_defaults
     def name_the_version(endpoint: str, values: dict[str, Any]) -> None:
@@ -39,6 +68,22 @@ def register(app: Flask, services: Services) -> None:
     for page in _PAGES:
         console.register_blueprint(page.blueprint)
     app.register_blueprint(console)
+    app.register_blueprint(admin.blueprint)
+
+
+def _entry(listing: Listing) -> Entry:
+    return entry_for([listing], Query())
+
+
+def _under(prefix: str, inner: WSGIApplication) -> WSGIApplication:
+    """A proxy takes the public URL's path off each request, and a page's links need it back."""
+
+    def outer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not environ.get("SCRIPT_NAME") and not environ["PATH_INFO"].startswith(API_PREFIX):
+            environ["SCRIPT_NAME"] = prefix
+        return inner(environ, start_response)
+
+    return outer
 
 
 @cache

@@ -1,0 +1,96 @@
+"""The demo's made-up market: its symbols, their past, and their prices from now on."""
+
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from tocsin.charts import Point
+from tocsin.prices.schemas import NamedSymbolEditSchema, NewAlertSchema
+from tocsin.times import DAY, HOUR, MINUTE, format_time
+from tocsin.wiring import Services
+
+# How far back the past reaches, and the step between its prices from there on.
+_PAST = ((365 * DAY, DAY), (30 * DAY, 3 * HOUR), (DAY, 5 * MINUTE), (HOUR, MINUTE))
+_TICKED_FOR = 12 * HOUR  # the end of it goes through the engine, and so leaves fires
+
+
+class Wave(NamedTuple):
+    """A price that swings about its middle, so that a target near it is soon crossed."""
+
+    symbol: str
+    name: str
+    asset_type: str
+    middle: float
+    swing: float
+    period_sec: float
+
+    def tick(self, elapsed_sec: float) -> dict[str, str]:
+        offset = math.sin(math.tau * elapsed_sec / self.period_sec) + random.uniform(-0.1, 0.1)
+        return {"symbol": self.symbol, "price": f"{self.middle + self.swing * offset:.2f}"}
+
+    def past(self, now: int) -> list[Point]:
+        """A walk back in time from its middle, the same at each start."""
+        chance, times = random.Random(self.symbol), [*_times_before(now)][::-1]
+        spread = 0.02 if self.asset_type == "product" else 3 * self.swing / self.middle
+        gaps = (later - time for later, time in zip([now, *times], times, strict=False))
+        walk = accumulate(chance.gauss(0, spread * math.sqrt(gap / DAY)) for gap in gaps)
+        prices = (round(self.middle * math.exp(step), 2) for step in walk)
+        if self.asset_type == "product":  # a shop changes its price seldom, and in whole steps
+            prices = (5 * round(price / 5) - 1 for price in prices)
+        return [*map(Point.at, times, prices)][::-1]
+
+
+WAVES = [
+    Wave("AAPL", "Apple", "stock", 249.5, 1.5, 20),
+    Wave("BTC/USD", "Bitcoin", "stock", 100_000, 400, 45),
+    Wave("shop:headphones", "Wireless headphones", "product", 199, 25, 60),
+]
+_FROM_THE_PAST = [
+    {"symbol": "BTC/USD", "condition": "above", "target_price": "100250", "type": "recurring"}
+    | {"cooldown_sec": 30, "note": "Take some profit"},
+    {"symbol": "AAPL", "condition": "below", "target_price": "247.5", "type": "recurring"}
+    | {"cooldown_sec": 3600, "note": "Buy the dip"},
+    {"symbol": "AAPL", "condition": "above", "target_price": "253", "type": "recurring"}
+    | {"cooldown_sec": 3600},
+]
+_FROM_NOW = [
+    {"symbol": "shop:headphones", "condition": "below", "target_price": "185", "note": "On sale"},
+    {"symbol": "AAPL", "condition": "above", "target_price": "250", "note": "A round number"},
+]
+
+
+def begin(services: Services, user_id: str) -> None:
+    now = services.clock()
+    named = [{"symbol": w.symbol, "name": w.name, "asset_type": w.asset_type} for w in WAVES]
+    edits = NamedSymbolEditSchema(many=True).load([each | {"currency": "USD"} for each in named])
+    symbols = services.symbols.put(edits)
+    _set_alerts(services, user_id, _FROM_THE_PAST)
+    for wave, symbol in zip(WAVES, symbols, strict=True):
+        past = wave.past(now)
+        services.history.add(symbol, past)
+        services.intake.take_json(
+            [
+                {"symbol": wave.symbol, "price": point.close, "ts": format_time(point.time)}
+                for point in past
+                if point.time > now - _TICKED_FOR
+            ]
+        )
+    send(services, 0)
+    _set_alerts(services, user_id, _FROM_NOW)
+
+
+def send(services: Services, elapsed_sec: float) -> None:
+    services.intake.take_json([wave.tick(elapsed_sec) for wave in WAVES])
+
+
+def _set_alerts(services: Services, user_id: str, samples: Sequence[Mapping[str, object]]) -> None:
+    for sample in samples:
+        services.alerts.create(user_id, NewAlertSchema().load(sample), repr(sample))
+
+
+def _times_before(now: int) -> Iterator[int]:
+    ends = [*(reach for reach, _ in _PAST[1:]), 0]
+    for (reach, step), end in zip(_PAST, ends, strict=True):
+        yield from range(now - reach, now - end, step)

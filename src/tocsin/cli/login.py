@@ -1,0 +1,26 @@
+import click
+
+from tocsin import times
+from tocsin.delivery import tickets
+from tocsin.delivery.tickets import Ticket
+from tocsin.jobs.records import SUBSCRIBER
+from tocsin.settings import Settings
+from tocsin.text import NOT_A_NAME, is_name, is_web_url
+from tocsin.wiring import secret_key
+
+
+@click.command()
+@click.argument("user")
+@click.option("--admin", is_flag=True, help="Also show the admin page, and everybody's local mail.")
+@click.option("--url", help="Where Tocsin is served.  [default: TOCSIN_PUBLIC_URL, or port 8000]")
+def login(user: str, admin: bool, url: str | None) -> None:
+    """Print a link that signs USER in to the console. It works once, for 15 minutes."""
+    if not is_name(user):
+        raise click.BadParameter(NOT_A_NAME, param_hint="USER")
+    if user.startswith(SUBSCRIBER):
+        raise click.BadParameter(f"It may not start with `{SUBSCRIBER}`.", param_hint="USER")
+    if url is not None and not is_web_url(url):
+        raise click.BadParameter("It must be like http://127.0.0.1:8000", param_hint="--url")
+    settings = Settings.from_environment()
+    ticket = Ticket.for_user(user, is_admin=admin, expires_at=times.now() + tickets.GOOD_FOR)
+    click.echo(ticket.url(secret_key(settings), url or settings.links_url))

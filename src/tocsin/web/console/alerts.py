@@ -1,0 +1,66 @@
+"""One price alert: editing, pausing and deleting it. And the list of all fires."""
+
+from flask import flash, render_template, request
+from flask.typing import ResponseReturnValue
+
+from tocsin.errors import Invalid, OverLimit
+from tocsin.forms import number_of
+from tocsin.prices.schemas import AlertEditSchema
+from tocsin.web.console import alert_form
+from tocsin.web.console.channels import own_channels
+from tocsin.web.console.filled import Filled, wanted_page
+from tocsin.web.console.guard import page_blueprint, see
+from tocsin.web.context import services, user_id
+
+blueprint = page_blueprint("alerts")
+
+
+@blueprint.route("/alerts/<alert_id>", methods=["GET", "POST"])
+def page(alert_id: str) -> ResponseReturnValue:
+    alerts = services().alerts
+    alert = alerts.get(user_id(), number_of(alert_id))
+    form = Filled.posted_or(alert_form.values_of(alert))
+    if request.method == "POST":
+        with form.checked(alert_form.INPUTS):
+            fields = AlertEditSchema().load(alert_form.changes(form, alert))
+            alerts.edit(user_id(), alert.alert_id, fields)
+            flash("Your alert is saved.")
+            return see(".page", alert_id=alert.alert_id)
+    return render_template(
+        "console/alert.html",
+        alert=alert,
+        fires=alerts.fires(user_id(), alert.alert_id, wanted_page(20)),
+        form=form,
+        channels=own_channels(),
+    ), form.status
+
+
+@blueprint.post("/alerts/<alert_id>/status")
+def set_status(alert_id: str) -> ResponseReturnValue:
+    fields = AlertEditSchema().load({"status": request.form.get("status")})
+    alert = services().alerts.get(user_id(), number_of(alert_id))
+    try:
+        services().alerts.edit(user_id(), alert.alert_id, fields)
+    except (Invalid, OverLimit) as error:
+        flash(f"It can't start again. {error.detail}", "bad")
+        return see(".page", alert_id=alert.alert_id)
+    match request.form.get("back"):
+        case "symbol":
+            return see("console.symbols.page", symbol=alert.symbol.symbol)
+        case "alert":
+            return see(".page", alert_id=alert.alert_id)
+        case _:
+            return see("console.home.page", cursor=request.form.get("cursor") or None)
+
+
+@blueprint.post("/alerts/<alert_id>/delete")
+def delete(alert_id: str) -> ResponseReturnValue:
+    services().alerts.delete(user_id(), number_of(alert_id))
+    flash("The alert is deleted. Its fires are kept.")
+    return see("console.home.page")
+
+
+@blueprint.get("/fires")
+def fires() -> str:
+    found = services().alerts.fires(user_id(), None, wanted_page())
+    return render_template("console/fires.html", fires=found)

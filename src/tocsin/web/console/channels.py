@@ -1,0 +1,102 @@
+"""Where somebody's alerts go."""
+
+from flask import flash, render_template, request
+from flask.typing import ResponseReturnValue
+
+from tocsin.delivery import limits
+from tocsin.delivery.channels import NewChannel
+from tocsin.delivery.offer import offered
+from tocsin.delivery.records import Channel, ChannelStatus, Kind, Platform
+from tocsin.delivery.schemas import CodeSchema, NewChannelSchema
+from tocsin.errors import Invalid, OverLimit
+from tocsin.forms import number_of
+from tocsin.storage.paging import PageRequest
+from tocsin.web.console.filled import Filled
+from tocsin.web.console.guard import page_blueprint, see
+from tocsin.web.context import services, user_id
+
+blueprint = page_blueprint("channels")
+
+_ASKED = {
+    Kind.EMAIL: "A link is on its way. Open it to confirm the address.",
+    Kind.SMS: "A code is on its way. Type it in below.",
+}
+
+
+def own_channels() -> list[Channel]:
+    return services().channels.search(user_id(), PageRequest(limits.CHANNELS_PER_USER)).items
+
+
+@blueprint.route("/channels", methods=["GET", "POST"])
+def page() -> ResponseReturnValue:
+    form = Filled.posted_or({"kind": Kind.EMAIL.value})
+    if request.method == "POST":
+        with form.checked({"platform": "kind"}):
+            fields = form.given("kind", "address")
+            if form["kind"] in list(Platform):
+                fields |= {"kind": Kind.PUSH.value, "platform": form["kind"]}
+            return _add(NewChannelSchema().load(fields))
+    return _page(form), form.status
+
+
+@blueprint.post("/channels/<channel_id>/again")
+def add_again(channel_id: str) -> ResponseReturnValue:
+    channel = services().channels.get(user_id(), number_of(channel_id))
+    return _add(NewChannel(channel.kind, channel.address, channel.platform))
+
+
+@blueprint.post("/channels/<channel_id>/confirm")
+def confirm(channel_id: str) -> ResponseReturnValue:
+    form = Filled.posted_or()
+    with form.checked():
+        code = CodeSchema().load(form.given("code"))["code"]
+        services().channels.confirm_code(user_id(), number_of(channel_id), code)
+        flash("The number is confirmed.")
+        return see(".page")
+    return _page(Filled(), codes={number_of(channel_id): form}), form.status
+
+
+@blueprint.post("/channels/<channel_id>/test")
+def send_test(channel_id: str) -> ResponseReturnValue:
+    try:
+        services().channels.send_test(user_id(), number_of(channel_id))
+    except (Invalid, OverLimit) as error:
+        flash(error.detail, "bad")
+        return see(".page")
+    flash("A test is on its way.")
+    return see("console.deliveries.page")
+
+
+@blueprint.post("/channels/<channel_id>/delete")
+def delete(channel_id: str) -> ResponseReturnValue:
+    services().channels.delete(user_id(), number_of(channel_id))
+    flash("The channel is removed.")
+    return see(".page")
+
+
+def _add(wanted: NewChannel) -> ResponseReturnValue:
+    began = services().clock()
+    channel, is_new = services().channels.add(user_id(), wanted)
+    if is_new and channel.kind == Kind.WEBHOOK:
+        return _page(Filled(), secret=channel.secret)  # a redirect would put it in the cookie
+    if channel.status == ChannelStatus.ACTIVE:
+        flash("The channel is ready.")
+    elif channel.status == ChannelStatus.SUPPRESSED:
+        flash("Nothing can be sent to that address.", "warn")
+    elif (channel.confirmation_sent_at or 0) >= began:
+        flash(_ASKED[channel.kind])
+    else:
+        flash("It was asked to confirm not long ago. Try again later.", "warn")
+    return see(".page")
+
+
+def _page(form: Filled, codes: dict[int, Filled] | None = None, secret: str | None = None) -> str:
+    return render_template(
+        "console/channels.html",
+        channels=own_channels(),
+        offered=offered(services().settings),
+        form=form,
+        codes=codes or {},
+        no_code=Filled(),
+        secret=secret,
+    )

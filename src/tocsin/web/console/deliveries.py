@@ -1,0 +1,43 @@
+"""What was sent where, and why something wasn't."""
+
+from flask import g, render_template, request
+
+from tocsin.delivery import wording
+from tocsin.delivery.records import Delivery, EventType, Status
+from tocsin.delivery.store.deliveries import DeliveryFilter
+from tocsin.web.console.channels import own_channels
+from tocsin.web.console.filled import wanted_page
+from tocsin.web.console.guard import page_blueprint
+from tocsin.web.context import services, user_id
+
+blueprint = page_blueprint("deliveries")
+
+_SUBJECTS = {
+    "channel.test": "A test",
+    "channel.confirm": "A request to confirm the address",
+    "job_alert.confirm": "A request to confirm a job alert",
+    "job.digest": "New jobs",
+    "job.matched": "A job that matched",
+    "user.sign_in": "A link to sign in",
+    "alert.expired": "An alert expired",
+    "alert.adjusted": "A target was adjusted for a split",
+}
+
+
+@blueprint.get("/deliveries")
+def page() -> str:
+    status = next((each for each in Status if each == request.args.get("status")), None)
+    return render_template(
+        "console/deliveries.html",
+        deliveries=services().deliveries.search(user_id(), DeliveryFilter(status), wanted_page()),
+        channels={channel.channel_id: channel for channel in own_channels()},
+        status=status,
+        subject_of=_subject,
+    )
+
+
+def _subject(delivery: Delivery) -> str:
+    fired = [event for event in delivery.events if event.type == EventType.FIRED]
+    if not fired:
+        return _SUBJECTS.get(delivery.events[0].type, delivery.events[0].type)
+    return wording.subject([wording.Told.of(event, g.preferences.timezone) for event in fired])

@@ -1,0 +1,72 @@
+"""Prices, times and distances, as the templates show them."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from flask import g
+from markupsafe import Markup
+
+from tocsin.delivery import wording
+from tocsin.prices.numbers import format_price
+from tocsin.prices.records import Alert
+from tocsin.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
+from tocsin.web.context import services
+
+_UNITS = ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"), (SECOND, "second"))
+
+
+def zone() -> ZoneInfo:
+    return ZoneInfo(g.preferences.timezone)
+
+
+def local(moment: int) -> datetime:
+    return to_datetime(moment).astimezone(zone())
+
+
+def money(price: float | str, currency: str | None = None) -> str:
+    return wording.money(price if isinstance(price, str) else format_price(price), currency)
+
+
+def when(moment: int) -> Markup:
+    """As short as its distance from today allows. All of it shows on hover."""
+    then, today = local(moment), local(services().clock())
+    if then.date() == today.date():
+        words = f"today, {then:%H:%M:%S}"
+    else:
+        words = f"{then.day} {then:%b}{'' if then.year == today.year else f' {then.year}'}"
+        words += f", {then:%H:%M}"
+    whole = wording.local_time(moment, g.preferences.timezone)
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        format_time(moment), whole, words
+    )
+
+
+def duration(seconds: int) -> str:
+    """In the largest unit that gives a whole number."""
+    size, unit = next(each for each in _UNITS if seconds * SECOND % each[0] == 0)
+    return counted(seconds * SECOND // size, unit)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def distance(alert: Alert) -> str | None:
+    """How far the price has to move to reach the target."""
+    price, target = alert.symbol.last_price, alert.rule.target_price
+    if not price or not has_target(alert):
+        return None
+    percent = 100 * (target - price) / abs(price)
+    size = f"{abs(percent):,.{2 if abs(percent) < 10 else 0}f}%"
+    if abs(percent) >= 10_000:
+        size = "over 10,000%"
+    elif 0 < abs(percent) < 0.005:
+        size = "under 0.01%"
+    return f"Needs {size} {'up' if percent > 0 else 'down'}" if percent else "At the target"
+
+
+def has_target(alert: Alert) -> bool:
+    return alert.rule.condition in ("above", "below")
+
+
+FILTERS = {each.__name__: each for each in (money, when, duration, counted, distance, has_target)}

@@ -1,0 +1,121 @@
+"""Job alerts: the list, the form with its preview, and each one's matches."""
+
+from typing import Any
+
+from flask import flash, render_template, request
+from flask.typing import ResponseReturnValue
+
+from tocsin.forms import number_of
+from tocsin.jobs.query import Query, values_of
+from tocsin.jobs.recent import Preview
+from tocsin.jobs.records import JobAlert
+from tocsin.jobs.schemas import JobAlertEditSchema, NewJobAlertSchema, PreviewRequestSchema
+from tocsin.web.console.filled import Filled, wanted_page
+from tocsin.web.console.guard import page_blueprint, see
+from tocsin.web.context import services, user_id
+
+blueprint = page_blueprint("jobs")
+
+_LISTS = ("country", "city", "level", "team", "company")
+_OR = ";"  # not a comma, which the names of companies and countries have
+_INPUTS = {"query": "keywords"}
+
+
+@blueprint.get("/jobs")
+def page() -> str:
+    alerts = services().jobs.alerts.search(user_id(), None, wanted_page())
+    return render_template("console/jobs.html", alerts=alerts)
+
+
+@blueprint.route("/jobs/new", methods=["GET", "POST"])
+def new() -> ResponseReturnValue:
+    form = Filled.posted_or()
+    if _is_saving():
+        with form.checked(_INPUTS):
+            fields = NewJobAlertSchema().load(_fields(form))
+            alert = services().jobs.alerts.create(user_id(), fields, form.fingerprint)
+            flash("Your search is saved.")
+            return see(".matches", alert_id=alert.alert_id)
+    return _form_page(form, None)
+
+
+@blueprint.route("/jobs/<alert_id>/edit", methods=["GET", "POST"])
+def edit(alert_id: str) -> ResponseReturnValue:
+    alert = services().jobs.alerts.get(user_id(), number_of(alert_id))
+    form = Filled.posted_or(_values_of(alert))
+    if _is_saving():
+        with form.checked(_INPUTS):
+            fields = JobAlertEditSchema().load(_fields(form))
+            services().jobs.alerts.edit(user_id(), alert.alert_id, fields)
+            flash("Your search is saved.")
+            return see(".matches", alert_id=alert.alert_id)
+    return _form_page(form, alert)
+
+
+@blueprint.post("/jobs/preview")
+def preview() -> str:
+    """The part of the form's page that the script replaces as one types."""
+    form = Filled.posted_or()
+    return render_template("console/preview.html", preview=_preview(form), form=form)
+
+
+@blueprint.get("/jobs/<alert_id>")
+def matches(alert_id: str) -> str:
+    alerts = services().jobs.alerts
+    alert = alerts.get(user_id(), number_of(alert_id))
+    found = alerts.matches(user_id(), alert.alert_id, wanted_page())
+    return render_template("console/job_matches.html", alert=alert, matches=found)
+
+
+@blueprint.post("/jobs/<alert_id>/status")
+def set_status(alert_id: str) -> ResponseReturnValue:
+    fields = JobAlertEditSchema().load({"status": request.form.get("status")})
+    alert = services().jobs.alerts.edit(user_id(), number_of(alert_id), fields)
+    return see(".matches", alert_id=alert.alert_id) if "stay" in request.form else see(".page")
+
+
+@blueprint.post("/jobs/<alert_id>/delete")
+def delete(alert_id: str) -> ResponseReturnValue:
+    services().jobs.alerts.delete(user_id(), number_of(alert_id))
+    flash("The job alert is deleted.")
+    return see(".page")
+
+
+def _is_saving() -> bool:
+    return request.method == "POST" and "preview" not in request.form
+
+
+def _form_page(form: Filled, alert: JobAlert | None) -> ResponseReturnValue:
+    found = _preview(form)
+    page = render_template("console/job_form.html", form=form, alert=alert, preview=found)
+    return page, form.status
+
+
+def _preview(form: Filled) -> Preview | None:
+    if query := _query(form):
+        with form.checked(_INPUTS):
+            checked = PreviewRequestSchema().load({"query": query})
+            return services().jobs.recent.preview(Query.of(checked["query"]))
+    return None
+
+
+def _fields(form: Filled) -> dict[str, Any]:
+    return {"query": _query(form), **form.or_none("name"), **form.given("frequency")}
+
+
+def _query(form: Filled) -> dict[str, Any]:
+    query = form.given("keywords", "remote")
+    for facet in _LISTS:
+        if values := [value.strip() for value in form[facet].split(_OR) if value.strip()]:
+            query[facet] = values[0] if len(values) == 1 else values
+    return query
+
+
+def _values_of(alert: JobAlert) -> dict[str, Any]:
+    search = alert.search
+    return {facet: f"{_OR} ".join(values_of(search, facet)) for facet in _LISTS} | {
+        "keywords": search.get("keywords"),
+        "remote": str(search.get("remote", "")).lower(),
+        "name": alert.name,
+        "frequency": alert.frequency.value,
+    }

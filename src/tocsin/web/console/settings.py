@@ -1,0 +1,49 @@
+"""The time zone and quiet hours, and the erasing of somebody's data."""
+
+from flask import flash, g, render_template, request
+from flask.typing import ResponseReturnValue
+
+from tocsin.delivery.schemas import PreferencesSchema, zones
+from tocsin.errors import Invalid
+from tocsin.web.console import session
+from tocsin.web.console.filled import Filled
+from tocsin.web.console.guard import page_blueprint, see
+from tocsin.web.context import services, user_id
+
+blueprint = page_blueprint("settings")
+
+
+@blueprint.route("/settings", methods=["GET", "POST"])
+def page() -> ResponseReturnValue:
+    form = Filled.posted_or(_chosen())
+    if request.method == "POST":
+        with form.checked():
+            quiet = {"quiet_hours": form.given("start", "end") or None}
+            fields = {name: form[name] for name in ("timezone", "digest_time")} | quiet
+            services().people.prefer(user_id(), PreferencesSchema().load(fields))
+            flash("Your settings are saved.")
+            return see(".page")
+    return _page(form, Filled()), form.status
+
+
+@blueprint.post("/settings/erase")
+def erase() -> ResponseReturnValue:
+    form = Filled.posted_or()
+    with form.checked():
+        if form["word"].lower() != "erase":
+            raise Invalid("invalid_field", "Type the word erase, to show that you mean it.", "word")
+        services().people.erase(user_id())
+        session.end()
+        flash("All your data is erased.")
+        return see("console.home.page")
+    return _page(Filled(_chosen()), form), form.status
+
+
+def _chosen() -> dict[str, str]:
+    chosen = PreferencesSchema().dump(g.preferences)
+    return {**(chosen.pop("quiet_hours") or {}), **chosen}
+
+
+def _page(form: Filled, erasing: Filled) -> str:
+    names = sorted(zones().values())
+    return render_template("console/settings.html", form=form, erasing=erasing, zones=names)

@@ -1,0 +1,55 @@
+"""Signing in and out. Mail scanners follow every link, so GET shows a page and POST spends it."""
+
+from flask import render_template, request
+from flask.typing import ResponseReturnValue
+
+from tocsin.delivery import tickets
+from tocsin.delivery.tickets import Ticket
+from tocsin.errors import NotFound
+from tocsin.web.console import session
+from tocsin.web.console.filled import Filled
+from tocsin.web.console.guard import PREFIX, csrf, open_blueprint, see
+from tocsin.web.context import count_request, services
+from tocsin.web.problems import status_of
+from tocsin.wiring import secret_key
+
+blueprint = open_blueprint("sign_in")
+blueprint.before_request(csrf.protect)
+
+
+def form_page(form: Filled, **context: object) -> str:
+    return render_template("console/sign_in.html", form=form, **context)
+
+
+@blueprint.route(tickets.PATH, methods=["GET", "POST"])
+def ask() -> ResponseReturnValue:
+    if request.method != "POST":
+        return see("console.home.page")
+    count_request(f"sign-in {request.remote_addr}")
+    form = Filled.posted_or()
+    with form.checked():
+        session.sign_ins().mail(form["address"])
+        return render_template("console/link_sent.html", address=form["address"])
+    return form_page(form), form.status
+
+
+@blueprint.route(f"{tickets.PATH}/<token>", methods=["GET", "POST"])
+def spend(token: str) -> ResponseReturnValue:
+    try:
+        ticket = Ticket.read(secret_key(services().settings), token)
+        count_request(f"ticket {ticket.serial}")
+        if request.method == "POST":
+            session.begin(session.sign_ins().spend(ticket))
+            return see("console.home.page")
+        user_id = session.sign_ins().user_of(ticket)
+    except NotFound as error:
+        session.resume()
+        return form_page(Filled(), refusal=error.detail), status_of(error)
+    return render_template("console/link.html", user_id=user_id, is_admin=ticket.is_admin)
+
+
+@blueprint.post(f"{PREFIX}/sign-out")
+def out() -> ResponseReturnValue:
+    if session.resume():
+        session.end()
+    return see("console.home.page")
