@@ -63,5 +63,6 @@ def test_only_the_pages_and_two_documents_are_outside_the_authorizer(stack, tmp_
         route["RouteKey"]: route.get("AuthorizationType")
         for route in stack["AWS::ApiGatewayV2::Route"].values()
     }
-    public = {f"ANY {path}": None for path in {*pages, "/healthz", "/openapi.json"}}
+    console = {"/", "/console/{proxy+}", "/docs"}
+    public = {f"ANY {path}": None for path in {*pages, *console, "/healthz", "/openapi.json"}}
     assert checks == {"$default": "JWT", **public}
