@@ -89,7 +89,7 @@ class _Plot:
         self._width = 98.5 - self._left
         self._top = _LINE_PX + 4 + (_LINE_PX + 4 if view.over else 0)
         self._bottom = height_px - 2 * _LINE_PX - 12
-        self._height = self._bottom - self._top - (_LINE_PX + 8 if view.under else 0)
+        self._height = self._bottom - self._top - (_LINE_PX + 8 if view.under else 6)
 
     def draw(self) -> None:
         self._time_axis()
@@ -155,8 +155,11 @@ class _Plot:
 
     def _target_lines(self) -> None:
         rows = {round(self._y(target.price)) for target in self._view.targets}
-        lines = _add(self._svg, "g", class_="chart-target", stroke=_TARGET, stroke_dasharray="5 4")
-        _set(lines, stroke_width=1.25, opacity=1 if len(rows) <= 2 * _MOST_LABELS else 0.3)
+        lines = _add(self._svg, "g", class_="chart-target", stroke=_TARGET)
+        if len(rows) <= 2 * _MOST_LABELS:
+            _set(lines, stroke_width=1.25, stroke_dasharray="5 4")
+        else:  # so many dashes would make stripes
+            _set(lines, opacity=0.2)
         for y in sorted(rows):
             _add(lines, "line", x1=self._gutter_px, x2="100%", y1=y, y2=y)
 

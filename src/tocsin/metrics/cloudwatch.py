@@ -1,7 +1,6 @@
 """The metrics in CloudWatch's embedded format, which Lambda turns from log lines into metrics."""
 
 import json
-from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -37,9 +36,6 @@ def lines(services: Services) -> Iterator[str]:
 
 
 def _percentiles(news: Totals) -> Iterator[Sample]:
-    """Each is the upper bound of the bucket in which it falls."""
     for metric in Latency:
-        *within, total = counts.within_each_bucket(news, metric)
-        if total:
-            place = min(bisect_left(within, 0.99 * total), len(BUCKETS_SEC) - 1)
-            yield Sample(f"{metric}_p99_seconds", BUCKETS_SEC[place])
+        if bound := counts.percentile_sec(news, metric, 0.99):
+            yield Sample(f"{metric}_p99_seconds", min(bound, BUCKETS_SEC[-1]))

@@ -1,7 +1,9 @@
 """The meter's totals, as the reports want them."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate
+from math import inf
 
 from tocsin.metrics.gauges import Sample
 from tocsin.storage.meter import BUCKETS_SEC, Count, Latency, Totals
@@ -36,3 +38,9 @@ def samples(totals: Totals) -> Iterator[Sample]:
 def within_each_bucket(totals: Totals, metric: Latency) -> list[int]:
     """How many took no longer than each of `BUCKETS_SEC`, and last, how many there were."""
     return list(accumulate(totals[metric, str(place)] for place in range(len(BUCKETS_SEC) + 1)))
+
+
+def percentile_sec(totals: Totals, metric: Latency, share: float) -> float | None:
+    """The upper bound of the bucket in which it falls. None if nothing was timed."""
+    *within, total = within_each_bucket(totals, metric)
+    return (*BUCKETS_SEC, inf)[bisect_left(within, share * total)] if total else None

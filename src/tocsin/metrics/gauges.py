@@ -11,8 +11,10 @@ from tocsin.errors import Unavailable
 from tocsin.prices.index import stream
 from tocsin.storage import backlogs
 from tocsin.storage.backlogs import Backlog
-from tocsin.times import SECOND
+from tocsin.times import MINUTE, SECOND
 from tocsin.wiring import Services
+
+OVERDUE = MINUTE  # a backlog this old wants a look
 
 # Each one's labels, and what it says.
 GAUGES = {

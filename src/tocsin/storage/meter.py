@@ -12,12 +12,16 @@ from enum import StrEnum
 
 from tocsin.errors import Unavailable
 from tocsin.storage.redis import Argument, Redis
-from tocsin.times import SECOND, Clock
+from tocsin.times import MINUTE, SECOND, Clock
 
 VERSION = 1
 _TOTALS, _PUBLISHED, _HEARD = (
     f"tocsin:metrics:{VERSION}:{{metrics}}:{name}" for name in ("totals", "published", "heard")
 )
+
+# The same counts are kept by the slot, for a while, so that there is a rate with no scraper.
+SLOT = 10 * SECOND
+RECENT = 15 * MINUTE
 
 BUCKETS_SEC = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 3600)
 SUM = "sum"  # in place of a bucket's number
@@ -74,8 +78,14 @@ class Meter:
         """What an outage holds back is sent later. A lost reply may count it twice."""
         with self._lock:
             unsent, self._unsent = +self._unsent, Counter()
+        slot = _slot_key(self._clock())
         commands: list[tuple[Argument, ...]] = [
-            *(("HINCRBY", _TOTALS, " ".join(key), amount) for key, amount in unsent.items()),
+            *(
+                ("HINCRBY", to, " ".join(key), n)
+                for key, n in unsent.items()
+                for to in (_TOTALS, slot)
+            ),
+            *([("EXPIRE", slot, RECENT // SECOND)] if unsent else []),
             # Every time, so that an emptied Redis learns again of a feed that has gone silent.
             *(("ZADD", _HEARD, "GT", at, feed) for feed, at in self._heard.copy().items()),
         ]
@@ -88,6 +98,12 @@ class Meter:
     def totals(self) -> Totals:
         self.flush()
         return _read(self._redis.call("HGETALL", _TOTALS))
+
+    def slots(self, now: int) -> list[Totals]:
+        """What was added in each recent slot. The last is the one that is still filling."""
+        self.flush()
+        times = range(now - RECENT + SLOT, now + 1, SLOT)
+        return list(map(_read, self._redis.call_all([("HGETALL", _slot_key(t)) for t in times])))
 
     def news(self) -> Totals:
         """What has been added since anybody last asked this."""
@@ -105,6 +121,10 @@ class Meter:
     def _add(self, amounts: Mapping[tuple[str, str], int]) -> None:
         with self._lock:
             self._unsent.update(amounts)
+
+
+def _slot_key(time: int) -> str:
+    return f"{_TOTALS}:{time // SLOT}"
 
 
 def _read(stored: Mapping[bytes, bytes | int]) -> Totals:

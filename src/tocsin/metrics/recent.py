@@ -1,0 +1,32 @@
+"""The last quarter of an hour, for a person to look at."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from tocsin.metrics import counts
+from tocsin.storage.meter import SLOT, Count, Latency, Meter, Totals
+from tocsin.times import MINUTE, SECOND
+
+
+@dataclass(frozen=True)
+class Recent:
+    totals: Totals
+    ticks_per_sec: float  # accepted, over the last minute
+    tick_rates: list[float]  # the same in each slot, oldest first
+
+    def count(self, metric: Count) -> int:
+        return sum(self.outcomes(metric).values())
+
+    def outcomes(self, metric: Count) -> dict[str, int]:
+        """The commonest first."""
+        return {label: n for (name, label), n in self.totals.most_common() if name == metric}
+
+    def percentile_sec(self, metric: Latency, share: float) -> float | None:
+        return counts.percentile_sec(self.totals, metric, share)
+
+
+def read(meter: Meter, now: int) -> Recent:
+    slots = meter.slots(now)
+    ticks = [slot[Count.TICKS, "accepted"] for slot in slots]
+    last_minute = sum(ticks[-(MINUTE // SLOT + 1) :]) * SECOND / (MINUTE + now % SLOT)
+    return Recent(sum(slots, Counter()), last_minute, [n * SECOND / SLOT for n in ticks])
