@@ -7,19 +7,21 @@ import pytest
 import sqlalchemy as sa
 from flask import has_request_context, request
 
-from tests.harness import job, on
+from tests.harness import SECRET, job, on
 from tocsin.delivery.links import Purpose
+from tocsin.delivery.tickets import Ticket
 from tocsin.storage import schema
+from tocsin.times import MINUTE
 
 pytestmark = on("servers")
 
 # These have a row for the store, a partition, a shard or a hot symbol, or only work in transit.
 SMALL = {"store", "cursors", "positions", "reconciliation", "shard_leases"}
-SMALL |= {"replay_points", "hot_symbols", "spills"}
+SMALL |= {"replay_points", "hot_symbols", "spills", "price_samples"}
 # The one exception: a list that names no symbol goes through them until its page is full.
 PAGE_OF_SYMBOLS = re.compile(rb"(?s)symbols.band_of IS NULL (?!AND symbols.symbol =).*DESC")
 # Routes that ask no store.
-STORELESS = re.compile(r"/(healthz|openapi\.json|docs|static/)")
+STORELESS = re.compile(r"\w+ /(healthz|openapi\.json|docs|console/static/)|GET /console/sign-in$")
 
 OTHERS_ROWS = 40_000
 USUAL = {
@@ -73,6 +75,62 @@ def follow_links(app, email, alert_id):
     app.client.post(manage, data={"action": "resume", "alert_id": alert_id})
 
 
+def use_the_console(app):
+    """As somebody with a little of everything, who ends by erasing it."""
+    client, user = app.flask.test_client(), {"user": "olga"}
+    app.flask.config["WTF_CSRF_METHODS"] = []
+
+    def sign_in():
+        ticket = Ticket.for_user("olga", is_admin=True, expires_at=app.now + MINUTE)
+        link = ticket.url(SECRET, "")
+        client.get(link)
+        client.post(link)
+
+    def visit(path, **form):
+        reply = client.open(f"/console{path}", method="POST" if form else "GET", data=form)
+        assert reply.status_code < 400, path
+
+    sign_in()
+    email = f"/channels/{app.email('olga@example.com', **user)['channel_id']}"
+    alert = f"/alerts/{app.fire(**user)['alert_id']}"
+    search = f"/jobs/{app.job_alert('python', **user)['alert_id']}"
+    app.services.monitor.pin(app.services.symbols.get("MSFT").symbol_id, 2)
+    for path in ("/", "/console/", "/console/nowhere"):
+        client.get(path)
+    for path in (
+        *("/fires", "/symbols?q=aa", "/symbols/suggested?q=aa", "/symbol?symbol=AAPL", alert),
+        *("/jobs", "/jobs/new", search, f"{search}/edit", "/channels", "/deliveries"),
+        *("/settings", "/admin"),
+    ):
+        visit(path)
+    for path in (
+        "/mailbox",
+        "/mailbox/a",
+        "/mailbox/a/body",
+        "/admin/quarantine?source=&sequence=",
+    ):
+        client.get(f"/console{path}")
+
+    rule = {"condition": "above", "amount": "300", "type": "one_shot"}
+    visit("/symbol?symbol=AAPL", **rule)
+    visit(alert, **rule)
+    visit(f"{alert}/status", status="paused")
+    for path in ("/jobs/preview", "/jobs/new", f"{search}/edit"):
+        visit(path, keywords="rust")
+    visit(f"{search}/status", status="paused")
+    visit("/channels", kind="email", address="olga@example.org")
+    for path in (f"{email}/again", f"{email}/confirm", f"{email}/test"):
+        visit(path, code="123456")
+    visit("/settings", timezone="Asia/Tokyo", digest_time="09:00")
+    visit("/admin/retry", delivery_id=app.deliveries("delivery_id", **user)[0])
+    visit("/admin/retry", delivery_id="all")
+    visit("/sign-in", address="olga@example.com")
+    for path in (f"{alert}/delete", f"{search}/delete", f"{email}/delete", "/sign-out"):
+        visit(path, sure="yes")
+    sign_in()
+    visit("/settings/erase", word="erase")
+
+
 def use_every_route(app):
     operator, once = {"scopes": ["admin"]}, {"headers": {"Idempotency-Key": "1"}}
     app.call("POST", "/symbols", [{"symbol": "MSFT", "currency": "USD"}], **operator)
@@ -113,6 +171,7 @@ def use_every_route(app):
     page_through(app, "/alerts", "status=armed", "symbol=AAPL")
     page_through(app, "/fires", f"alert_id={alert['alert_id']}")
     page_through(app, "/symbols", "q=aa", "symbol=AAPL", "has_alerts=true", "has_alerts=false")
+    app.call("GET", "/history?symbol=AAPL")
     page_through(app, "/channels")
     page_through(app, "/deliveries", "status=failed", f"channel_id={email['channel_id']}")
     page_through(app, "/job-alerts", "status=active")
@@ -173,11 +232,12 @@ def grown_tables_read_whole(tx, statement):
 
 def test_every_route_finds_its_rows_by_an_index(app, statements):
     use_every_route(app)
+    use_the_console(app)
     routes = {
         f"{method} {rule.rule}"
         for rule in app.flask.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
-        if not STORELESS.match(rule.rule)
+        if not STORELESS.match(f"{method} {rule.rule}")
     }
     assert routes - statements.keys() == set()
 
