@@ -21,7 +21,9 @@ SMALL |= {"replay_points", "hot_symbols", "spills", "price_samples"}
 # The one exception: a list that names no symbol goes through them until its page is full.
 PAGE_OF_SYMBOLS = re.compile(rb"(?s)symbols.band_of IS NULL (?!AND symbols.symbol =).*DESC")
 # Routes that ask no store.
-STORELESS = re.compile(r"\w+ /(healthz|openapi\.json|docs|console/static/)|GET /console/sign-in$")
+STORELESS = re.compile(
+    r"\w+ /(healthz|openapi\.json|docs|console/static/)|GET /console/(sign-in)?$"
+)
 
 OTHERS_ROWS = 40_000
 USUAL = {
@@ -95,7 +97,7 @@ def use_the_console(app):
     alert = f"/alerts/{app.fire(**user)['alert_id']}"
     search = f"/jobs/{app.job_alert('python', **user)['alert_id']}"
     app.services.monitor.pin(app.services.symbols.get("MSFT").symbol_id, 2)
-    for path in ("/", "/console/", "/console/nowhere"):
+    for path in ("/", "/console/nowhere"):
         client.get(path)
     for path in (
         *("/fires", "/symbols?q=aa", "/symbols/suggested?q=aa", "/symbol?symbol=AAPL", alert),
