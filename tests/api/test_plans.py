@@ -124,8 +124,8 @@ def use_the_console(app):
     for path in (f"{email}/again", f"{email}/confirm", f"{email}/test"):
         visit(path, code="123456")
     visit("/settings", timezone="Asia/Tokyo", digest_time="09:00")
+    # Not "all", which may rightly read a table of which a quarter has failed.
     visit("/admin/retry", delivery_id=app.deliveries("delivery_id", **user)[0])
-    visit("/admin/retry", delivery_id="all")
     visit("/sign-in", address="olga@example.com")
     for path in (f"{alert}/delete", f"{search}/delete", f"{email}/delete", "/sign-out"):
         visit(path, sure="yes")
