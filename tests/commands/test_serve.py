@@ -7,6 +7,7 @@ from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -95,6 +96,8 @@ def test_the_demo_prints_a_line_that_works_shows_its_fire_and_keeps_nothing(tmp_
         body = json.loads(demo.expect(r"curl \S+/api/v1/alerts .* -d '(.*)'\n")[1])
         demo.api().call("POST", "/alerts", body, headers={"Authorization": f"Bearer {token}"})
         demo.expect(rf"fired  AAPL is [\d.]+, below 249  \({body['note']}\)")
+        with urlopen(demo.expect(r"Open the console: (\S+)\n")[1]) as page:
+            assert b"<bdi>demo</bdi>" in page.read()
         maildir = Path(demo.expect(r"as mail in (.+)\n")[1])
         mails = lambda: [Mail(file.read_bytes()) for file in maildir.iterdir()]  # noqa: E731
         digest = wait_until(lambda: next((mail for mail in mails() if mail.jobs), None), "a digest")
@@ -136,6 +139,8 @@ def test_the_api_and_the_workers_as_deployed(settings):
 def test_from_job_event_to_digest_with_reconcile_beside_it(settings):
     env = environment(settings) | {"TOCSIN_IMMEDIATE_DELAY_SEC": "0"}
     with started(*SERVE, env=env) as serve:
+        with urlopen(serve.expect(r"Open the console, as admin: (\S+)\n")[1]) as page:
+            assert b"the rights of an admin" in page.read()
         api = serve.api()
         api.await_index()
         api.email()

@@ -3,15 +3,14 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from tocsin.delivery.wording import money
 from tocsin.errors import NotFound
 from tocsin.jobs.alerts import JobAlerts
 from tocsin.jobs.query import in_words
 from tocsin.jobs.records import JobAlert
 from tocsin.jobs.records import Status as JobStatus
 from tocsin.prices.alerts import Alerts
-from tocsin.prices.numbers import format_price
 from tocsin.prices.records import Alert, Status
+from tocsin.web.console.formats import has_target, money
 from tocsin.web.context import services
 
 _STATES = {
@@ -47,8 +46,10 @@ def shown(alert: Alert | JobAlert) -> Shown:
         state = _FREQUENCIES[alert.frequency] if alert.status == JobStatus.ACTIVE else state
         search = in_words(alert.search) if alert.name else None
         return Shown(alert.alert_id, f"Jobs: {alert.title}", alert.status, state, search)
-    target = money(format_price(alert.rule.target_price), alert.symbol.settings.currency)
-    title = f"{alert.symbol.title} {alert.rule.condition} {target}"
+    title = f"{alert.symbol.title} back in stock"
+    if has_target(alert):
+        target = money(alert.rule.target_price, alert.symbol.settings.currency)
+        title = f"{alert.symbol.title} {alert.rule.condition} {target}"
     return Shown(alert.alert_id, title, alert.status, state, alert.note)
 
 

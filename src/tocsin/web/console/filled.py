@@ -59,7 +59,7 @@ class Filled:
     def _blame(self, fault: TocsinError, inputs: Mapping[str, str]) -> None:
         field = (fault.field or "").partition("[")[0]
         name = inputs.get(field, field.rpartition(".")[2])
-        words = _REWORDED.get(fault.code, fault.detail)
+        words = _REWORDED.get(fault.code, fault.detail).replace("give null", "leave both empty")
         self.faults.setdefault(name if name in self.values else "", words)
 
 

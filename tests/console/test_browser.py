@@ -1,0 +1,138 @@
+"""The console in Chromium, which also holds each page to its content security policy."""
+
+import shutil
+from contextlib import contextmanager
+from dataclasses import replace
+from threading import Thread
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from werkzeug.serving import make_server
+
+from tests.conftest import started
+from tests.console.person import link_for
+from tests.harness import Harness, job, on
+from tests.servers import HOST, NotInstalled, free_port
+from tocsin.times import MINUTE
+
+pytestmark = on("embedded")
+
+MARKUP = "<img src=x onerror=alert(1)>"
+expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def chromium():
+    if (program := shutil.which("chromium")) is None:
+        raise NotInstalled("Chromium is not installed")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as one,
+    ):
+        yield one
+
+
+@pytest.fixture(scope="module")
+def browser(pytestconfig):
+    with started(pytestconfig, chromium()) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, settings):
+    """Signed in as ada, at `localhost` although the links in mail name 127.0.0.1."""
+    port, faults = free_port(), []
+    origin = f"http://localhost:{port}"
+    with (
+        Harness(replace(settings, public_url=f"http://{HOST}:{port}")) as app,
+        make_server(HOST, port, app.flask, threaded=True) as server,
+    ):
+        server.daemon_threads = False  # so that no request outlives the stores
+        Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            with browser.new_context(base_url=origin) as context:
+                context.on(
+                    "console", lambda said: said.type == "error" and faults.append(said.text)
+                )
+                context.on("weberror", lambda raised: faults.append(raised.error))
+                context.on("request", lambda r: r.url.startswith(origin) or faults.append(r.url))
+                opened = context.new_page()
+                opened.app = app
+                opened.goto(link_for(app))
+                press(opened, "Sign in")
+                yield opened
+        finally:
+            server.shutdown()
+    assert faults == []
+
+
+def press(page, words, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=words, exact=True).click()
+
+
+def follow_in_mail(page, subject, words):
+    page.goto("/console/mailbox")
+    page.get_by_role("link", name=subject).click()
+    mail = page.frame_locator("iframe")
+    link = mail.get_by_role("link", name=words)
+    expect(link).to_be_visible()
+    text, links = mail.locator("body").inner_text(), mail.get_by_role("link").all_inner_texts()
+    with page.expect_navigation():
+        link.click()
+    return text, links
+
+
+def test_an_alert_is_set_by_keyboard_and_its_fire_appears_without_a_reload(page):
+    page.app.put_symbol(name=MARKUP)
+    page.app.send(249)
+    page.get_by_role("searchbox").fill("aap")
+    expect(page.locator(".suggested")).to_contain_text(MARKUP)
+    page.keyboard.press("ArrowDown")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    page.get_by_label("Tell me when").select_option("above")
+    page.get_by_label("Note").fill(MARKUP)
+    page.get_by_label("Target", exact=True).fill("250")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    expect(page.locator("#alerts")).to_contain_text("Needs 0.40% up")
+
+    page.get_by_label("Note").fill("half typed")
+    page.get_by_role("link", name="Edit").focus()
+    page.app.send({"price": "250.13", "ts": page.app.now})
+    expect(page.locator("#toasts")).to_contain_text("AAPL rose to 250.13")
+    expect(page.locator("#fires")).to_contain_text(MARKUP)
+    expect(page.locator(".chart-fire circle")).to_have_count(1)
+    expect(page.get_by_role("link", name="Edit")).to_be_focused()
+    expect(page.get_by_label("Note")).to_have_value("half typed")
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_from_a_new_address_to_a_digest_and_an_unsubscribe(page):
+    app, title = page.app, f"Python {MARKUP}"
+    press(page, "Channels", "link")
+    page.get_by_label("Address").fill("ada@example.com")
+    press(page, "Add channel")
+    app.deliver()
+    follow_in_mail(page, "Confirm your address", "Yes, send me alerts")
+    press(page, "Yes, send me alerts")
+    press(page, "Go to the console", "link")
+
+    app.post_jobs(job("1", "Python Tutor"))
+    page.goto("/console/jobs/new")
+    page.get_by_label("Keywords").fill("python")
+    expect(page.locator("#preview")).to_contain_text("Python Tutor")
+    press(page, "Save search")
+    app.post_jobs(job("2", title, url="javascript:alert(1)"))
+    expect(page.locator("#matches")).to_contain_text(title)
+    expect(page.locator("#matches :is(a, img)")).to_have_count(0)
+
+    app.schedule(2 * MINUTE)
+    app.deliver()
+    text, links = follow_in_mail(page, "New job", "Stop this alert")
+    assert title in text
+    assert links == ["Manage your alerts", "Stop this alert"]
+    press(page, "Stop this alert")
+    page.goto("/console/jobs")
+    expect(page.locator("main")).to_contain_text("Stopped by a link")
