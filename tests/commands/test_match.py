@@ -92,7 +92,7 @@ def test_csv_output_is_inert_and_the_summary_names_doubtful_alerts():
         ('city\n"Berlin, Hamburg"\n', POSTINGS, "line 2: city: A comma is unclear"),
         ("query,keywords\na,b\n", POSTINGS, "line 2: keywords: It is given twice"),
         ("id,keywords\na,x\na,y\n", POSTINGS, "line 3: The id 'a' is used twice"),
-        ("words\npython\n", POSTINGS, "No header with a `query` or `keywords`"),
+        ("words\npython\n", POSTINGS, "give --alert-column keywords=NAME"),
         ("keywords\n", POSTINGS, "There are no alerts"),
         (CLEAN, POSTINGS + '{"id": "5"}\n', "postings.jsonl, line 5: job.title: Missing"),
         (CLEAN, "id,name\n1,Python\n", "No header with a `title`"),

@@ -15,7 +15,7 @@ from tocsin.jobs.files import documents
 from tocsin.jobs.files.drafts import PostingHints
 from tocsin.jobs.files.postings import PostingFile
 from tocsin.jobs.postings import Place
-from tocsin.prices.files.prices import Hints
+from tocsin.prices.files.rows import Hints
 from tocsin.times import parse_time
 
 TEXT = "<p>Python,\nand SQL</p>"
@@ -138,3 +138,9 @@ def test_a_pipe_outlives_a_first_posting_with_no_title_and_a_line_too_long(monke
     feed = open_feed(["-"], Hints(), PostingHints(), Path(), ExitStack())
     assert ([event.job_id for event in feed.items], feed.faults) == (["1", "2"], 3)
     assert "line 3: This is not valid JSON" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("line", ["{ braces }", "name, title, pay, hours"])
+def test_a_line_of_a_description_is_neither_json_nor_the_header(line):
+    (event,) = events(f'title,description\nCook,"a\n{line}\nb"\n')
+    assert event.description == f"a\n{line}\nb"

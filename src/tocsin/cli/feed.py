@@ -15,7 +15,7 @@ from tocsin.cli.feed_sources import Feed
 from tocsin.cli.match import location_option
 from tocsin.errors import Misconfigured, TocsinError
 from tocsin.jobs.files.drafts import PostingHints
-from tocsin.prices.files.prices import Hints
+from tocsin.prices.files.rows import Hints
 from tocsin.producer.base import Buffered
 from tocsin.producer.job_events import JobProducer
 from tocsin.producer.listening import REFUSED

@@ -22,7 +22,8 @@ from tocsin.jobs.files.documents import opens_document
 from tocsin.jobs.files.drafts import PostingHints
 from tocsin.jobs.files.postings import PostingFile, holds_postings, is_posting, lone_events
 from tocsin.jobs.records import JobEvent
-from tocsin.prices.files.prices import Hints, PriceFile, lone_tick
+from tocsin.prices.files.prices import PriceFile, lone_ticks
+from tocsin.prices.files.rows import Hints
 from tocsin.prices.ticks import Tick
 from tocsin.text import parse_json, printable
 
@@ -89,10 +90,10 @@ def _as_they_come(
                 events = lone_events(text, number, job_hints)
                 feed.skipped["no_posting"] += not events
                 yield from events
-            elif isinstance(tick := lone_tick(text, number, hints, times.now()), str):
-                feed.skipped[tick] += 1
+            elif isinstance(ticks := lone_ticks(text, number, hints, times.now()), str):
+                feed.skipped[ticks] += 1
             else:
-                yield tick
+                yield from ticks
         except Invalid as error:
             feed.faults += 1
             click.echo(printable(f"standard input, line {number}: {error}"), err=True)

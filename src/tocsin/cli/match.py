@@ -32,16 +32,26 @@ location_option = click.option(
     help="CSV or JSON Lines with the API's fields, and an optional id.",
 )
 @reading.column_option
+@click.option(
+    "--alert-column",
+    "alert_columns",
+    metavar="FIELD=NAME",
+    multiple=True,
+    callback=reading.column_pairs,
+    help="As --column, for the alerts.",
+)
 @reading.time_options
 @location_option
 @click.option("--output", "form", type=click.Choice(output.FORMATS), default="table")
-def match(postings: str, alerts: Path, form: str, **hinted: Any) -> None:
+def match(
+    postings: str, alerts: Path, alert_columns: dict[str, str], form: str, **hinted: Any
+) -> None:
     """Show which saved searches the jobs in POSTINGS would match. Stores and sends nothing.
 
     POSTINGS is JSON Lines of jobs or job events, CSV, or schema.org JobPosting JSON-LD, alone or
     in a web page. It may be gzipped. Give - to read standard input.
     """
-    searches = read_searches(alerts)
+    searches = read_searches(alerts, alert_columns)
     if not searches:
         raise click.UsageError(f"There are no alerts in {alerts}.")
     found: Counter[str] = Counter()

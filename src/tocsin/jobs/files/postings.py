@@ -1,13 +1,14 @@
 """Reads postings in any form: once to learn how they are written, and again for their events."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 from tocsin.errors import Invalid
+from tocsin.files.header import plain
+from tocsin.files.lines import open_lines
 from tocsin.files.table import Row, Table, Watch, spellings, with_columns
 from tocsin.jobs.files.columns import OF_EXPORTS, OF_THE_API, job_of
 from tocsin.jobs.files.documents import Documents, starts_json
@@ -23,10 +24,20 @@ _OF_EITHER = OF_EXPORTS | spellings(*_OF_PRICES, "symbol", close="price", ticker
 _NO_POSTING = "with no JobPosting, which were passed over"
 
 
+class _Csv(Table):
+    """A line of a description may look like JSON, or like a header."""
+
+    def rows(self, watch: Watch | None = None) -> Iterator[tuple[int, Row]]:
+        with open_lines(self.path, self.label, watch) as lines:
+            top = list(islice(lines, _LINES_LOOKED_AT))
+            self.header = header = self._header_in(list(_outside_cells(top)))
+            yield from self._csv_rows(header, chain(top[header.end :], lines))
+
+
 class PostingFile:
     def __init__(self, path: Path, label: str, hints: PostingHints, watch: Watch | None) -> None:
         self._documents = Documents(path, label)
-        self._table = Table(path, label, ["title"], OF_EXPORTS, columns=hints.columns)
+        self._table = _Csv(path, label, ["title"], OF_EXPORTS, columns=hints.columns)
         self._is_json = _is_json(self._documents.head())
         self._columns = hints.columns
         self._doubts: Counter[str] = Counter()
@@ -109,7 +120,7 @@ def holds_postings(path: Path) -> bool:
     with suppress(Invalid):
         head = documents.head()
         if not _is_json(head):
-            rows = Table(path, "", (*_OF_JOBS, *_OF_PRICES), _OF_EITHER).rows()
+            rows = _Csv(path, "", (*_OF_JOBS, *_OF_PRICES), _OF_EITHER).rows()
             names = next(rows, (0, Row()))[1].keys()
             return not names.isdisjoint(_OF_JOBS) and names.isdisjoint((*_OF_PRICES, "symbol"))
         if head.lstrip().startswith("<") or '"JobPosting"' in head:
@@ -121,12 +132,15 @@ def holds_postings(path: Path) -> bool:
 def _is_json(head: str) -> bool:
     """JSON Lines may have a title above them, and a cell of CSV may have a line of JSON in it."""
     lines = head.strip().split("\n", _LINES_LOOKED_AT)[:_LINES_LOOKED_AT]
+    return not head.strip() or any(map(starts_json, _outside_cells(lines)))
+
+
+def _outside_cells(lines: Iterable[str]) -> Iterator[str]:
+    """Blanks each line that goes on with a quoted cell."""
     is_quoted = False
     for line in lines:
-        if not is_quoted and starts_json(line):
-            return True
+        yield "\n" if is_quoted else line
         is_quoted ^= line.count('"') % 2 == 1
-    return not head.strip()
 
 
 def _drafts_in(value: object, line: int, place: str, columns: Mapping[str, str]) -> list[Draft]:
@@ -155,5 +169,5 @@ def _named(value: Row, aliases: Mapping[str, str]) -> Row:
     return {
         aliases[name]: cell
         for key, cell in cells
-        if (name := re.sub(r"[\W_]+", "", key).casefold()) in aliases and cell not in (None, "")
+        if (name := plain(key)) in aliases and cell not in (None, "")
     }

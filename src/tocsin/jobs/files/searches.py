@@ -1,6 +1,7 @@
 """Reads a file of saved searches."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,20 @@ _SEPARATORS = {
 }
 
 
-def read_searches(path: Path) -> dict[str, Search]:
+def read_searches(path: Path, headings: Mapping[str, str]) -> dict[str, Search]:
     """By id. The parts of a query may be fields of their own, as a spreadsheet has them."""
     schema = NewJobAlertSchema()
     nested = {f"query{part}": part for part in PARTS}
     columns = spellings("id", *schema.fields, *PARTS, alertid="id", keyword="keywords", **nested)
-    table = Table(path, str(path), ("query", *PARTS), columns, is_strict=True)
+    table = Table(
+        path,
+        str(path),
+        (*PARTS, "query"),
+        columns,
+        is_strict=True,
+        columns=headings,
+        option="--alert-column",
+    )
     searches = {}
     for line, alert_id, row in table.identified(table.rows()):
         try:
