@@ -40,7 +40,7 @@ def column_option(command: Command) -> Command:
         "columns",
         metavar="FIELD=NAME",
         multiple=True,
-        callback=_columns,
+        callback=column_pairs,
         help="Read a field from the column of this name. May be repeated.",
     )(command)
 
@@ -60,7 +60,7 @@ def _symbol(_context: click.Context, _option: click.Parameter, name: str | None)
     return name
 
 
-def _columns(
+def column_pairs(
     _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, str]:
     columns: dict[str, str] = {}

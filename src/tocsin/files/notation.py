@@ -4,29 +4,36 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 from functools import lru_cache
 
 from dateutil import parser as dateparser
 from dateutil.tz import tzoffset
 
 from tocsin.errors import Invalid
+from tocsin.files.units import PERCENT, split_unit
 from tocsin.times import from_datetime, is_epoch_number
 
-_SIGNS = re.compile(r"[$€£¥₹%]\s*|\s(?=[$€£¥₹%])")
+_ORDINARY = re.compile(r"[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")  # what can't be thousands
 _GROUP_MARK = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
-_FULL_WIDTH = {ord(c) + 0xFEE0: c for c in "0123456789.,+-$%"} | {0x2212: "-"}
+_DIGIT = re.compile(r"\d")
 _NUMBER_FORMS = {
     ".": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
     ",": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
 _TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})(?!\d)")
+_CLOCK = re.compile(r"(?: (\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?))?")
 _TWO_DIGITS_EACH = re.compile(r"\d\d-\d\d-\d\d(?!\d)")
 # As epoch numbers these would be in the 1970s or centuries ahead.
 _COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{4}|\d{6})?")
 # JavaScript writes GMT+0200, which dateutil would read as POSIX does: two hours behind.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$")
+_CALENDAR = dateparser.parserinfo()
+_PARSERS = {
+    order: dateparser.parser(dateparser.parserinfo(order == "dmy", yearfirst=order == "ymd"))
+    for order in (None, "dmy", "mdy", "ymd")
+}
 
 
 @dataclass
@@ -42,6 +49,11 @@ class _Column:
             self.only.setdefault(next(iter(readings)), (line, text))
         elif readings and self.unclear is None:
             self.unclear = (line, text)
+
+    def default_to(self, reading: str | None) -> None:
+        """For an option that may have been meant for another file: the values come first."""
+        if not self.only:
+            self.chosen = reading
 
     def _settle(self, otherwise: str | None, question: str) -> None:
         if self.chosen is None and len(self.only) == 1:
@@ -66,18 +78,23 @@ class NumberColumn(_Column):
 
     def observe(self, value: object, line: int) -> None:
         if isinstance(value, str) and ("." in value or "," in value):
-            self._note(_readings(value), line, value)
+            readings = _readings(value)[0]
+            if len(readings) > 1 and "," in value and self.unclear and "," not in self.unclear[1]:
+                self.unclear = None  # this one is the less clear
+            self._note(readings, line, value)
 
     def settle(self, separator: str | None) -> None:
         # 1.234 is plain unless semicolons hint at a decimal comma. 1,234 is never plain.
-        is_plain = self.unclear is None or ("." in self.unclear[1] and separator != ";")
+        is_plain = self.unclear is None or ("," not in self.unclear[1] and separator != ";")
         self._settle("." if is_plain else None, "Give the decimal mark: --decimal . or --decimal ,")
 
-    def plain(self, value: object) -> object:
+    def plain(self, value: object, is_percent: bool = False) -> object:
         """The value as the API would take it. What is not a number is left as it is."""
         if not isinstance(value, str) or self.chosen is None:
             return value
-        readings = _readings(value)
+        readings, unit = _readings(value)
+        if unit and (unit == PERCENT) != is_percent:
+            return value  # 5% is no price, and $5 no percentage
         if readings and self.chosen not in readings:
             raise Invalid(
                 "invalid_file", f"{value!r} doesn't have {self.chosen!r} as decimal mark."
@@ -86,11 +103,19 @@ class NumberColumn(_Column):
 
 
 @lru_cache(256)  # a price file repeats itself
-def _readings(value: str) -> dict[str, str]:
-    """The plain number that `value` is, for each decimal mark with which it is one."""
-    text = _GROUP_MARK.sub("", _SIGNS.sub("", value.strip().translate(_FULL_WIDTH)))
+def _readings(value: str) -> tuple[dict[str, str], str | None]:
+    """The plain number that `value` is, for each decimal mark with which it is one; its unit."""
+    if _ORDINARY.fullmatch(value):
+        return ({".": value} if "." in value else {".": value, ",": value}), None
+    text, unit = split_unit(value)
+    text = _GROUP_MARK.sub("", text)
     marks = (mark for mark, form in _NUMBER_FORMS.items() if form.fullmatch(text))
-    return {mark: text.translate(_TO_PLAIN[mark]) for mark in marks}
+    readings = {mark: text.translate(_TO_PLAIN[mark]) for mark in marks if _DIGIT.search(text)}
+    return readings, unit if readings else None
+
+
+def unit_of(value: object) -> str | None:
+    return _readings(value)[1] if isinstance(value, str) else None
 
 
 @dataclass
@@ -108,8 +133,10 @@ class TimeColumn(_Column):
                 months = {"dmy": second, "mdy": first}
                 self._note([order for order, month in months.items() if month <= 12], line, value)
 
-    def settle(self) -> None:
-        self._settle(None, "Give the order: --date-order dmy, mdy or ymd")
+    def settle(self, otherwise: str | None = None) -> None:
+        self._settle(
+            otherwise if self.unclear else None, "Give the order: --date-order dmy, mdy or ymd"
+        )
 
     def plain(self, value: object) -> object:
         """The value as the API would take it."""
@@ -120,26 +147,43 @@ class TimeColumn(_Column):
         try:
             moment = datetime.fromisoformat(value)
         except ValueError:
-            moment = self._spelt_out(value)
+            moment = _spelt_out(value[:100], self.chosen if _DAY_AND_MONTH.match(value) else None)
         return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 
-    def _spelt_out(self, text: str) -> datetime:
-        order = self.chosen if _DAY_AND_MONTH.match(text) else None
-        info = dateparser.parserinfo(dayfirst=order == "dmy", yearfirst=order == "ymd")
-        readable = _NAMED_OFFSET.sub(r" \1", text[:100])
-        with suppress(ValueError, OverflowError):
-            # dateutil fills what is missing from a default. With two defaults, that shows.
-            one, other = (
-                dateparser.parse(readable, info, default=default, tzinfos=_offset)
-                for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
-            )
-            if one == other:
-                from_datetime(one.replace(tzinfo=one.tzinfo or UTC))  # refuses a wild offset
-                return one
-        raise Invalid(
-            "invalid_time",
-            f"{text[:100]!r} is not a date and time that can be read. 2024-03-01T14:30:00Z is one.",
+
+@lru_cache(16_384)  # decades of days, which are read twice
+def _spelt_out(text: str, order: str | None) -> datetime:
+    with suppress(ValueError, OverflowError):
+        if moment := _in_numbers(text, order):
+            return moment
+        readable = _NAMED_OFFSET.sub(r" \1", text)
+        # dateutil fills what is missing from a default. With two defaults, that shows.
+        one, other = (
+            _PARSERS[order].parse(readable, default=default, tzinfos=_offset)
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
         )
+        if one == other:
+            from_datetime(one.replace(tzinfo=one.tzinfo or UTC))  # refuses a wild offset
+            return one
+    raise Invalid(
+        "invalid_time",
+        f"{text!r} is not a date and time that can be read. 2024-03-01T14:30:00Z is one.",
+    )
+
+
+def _in_numbers(text: str, order: str | None) -> datetime | None:
+    """The spelling of most large files, many times faster than dateutil reads it.
+
+    Nor does it swap a day and a month that make no date in the column's order, as dateutil would.
+    """
+    if order not in ("dmy", "mdy") or not (date := _DAY_AND_MONTH.match(text)):
+        return None
+    first, second, year = map(int, date.groups())
+    day, month = (first, second) if order == "dmy" else (second, first)
+    midnight = datetime(_CALENDAR.convertyear(year), month, day)  # noqa: DTZ001
+    if not (clock := _CLOCK.fullmatch(text, date.end())):
+        return None
+    return datetime.combine(midnight, time.fromisoformat(f"{clock[1] or 0:0>2}{clock[2] or ''}"))
 
 
 def _offset(name: str | None, seconds: int | None) -> tzinfo | None:

@@ -15,7 +15,7 @@ from tocsin.moving import cells
 from tocsin.moving.schemas import JobRowSchema, PriceRowSchema
 from tocsin.prices.files import alerts as price_files
 
-_TIMES = ("created_at", "last_fired_at")
+_TIMES = ("created_at", "last_fired_at", *price_files.TIMES)
 _OF_A_SEARCH = ("query", *job_files.PARTS)
 _ALIASES = {
     "alertid": "id",

@@ -4,11 +4,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tocsin.errors import Invalid
-from tocsin.files.notation import NumberColumn
+from tocsin.files.notation import NumberColumn, TimeColumn
 from tocsin.files.table import Row, Table, spellings
+from tocsin.prices.files.rows import Hints
 from tocsin.prices.schemas import NewAlertSchema
 
-NUMBERS = ("target_price", "retrace_pct", "cooldown_sec")
+_PERCENTAGES = ("change_pct", "retrace_pct")
+NUMBERS = ("target_price", "cooldown_sec", *_PERCENTAGES)
+TIMES = ("expires_at",)
 _WORDS = ("condition", "type", "asset_type", "fire_if_met")
 
 
@@ -17,17 +20,30 @@ class ListedAlert(NamedTuple):
     place: str  # where it was given, for messages
     fields: dict[str, Any]
 
+    @property
+    def symbol(self) -> str | None:
+        return self.fields.get("symbol") or self.fields.get("product_id")
 
-def read_alerts(path: Path, decimal: str | None) -> list[ListedAlert]:
+
+def read_alerts(path: Path, hints: Hints) -> list[ListedAlert]:
     schema = NewAlertSchema()
-    columns = spellings("id", *schema.fields, alertid="id", ticker="symbol", target="target_price")
-    table = Table(path, str(path), ["condition"], columns, is_strict=True)
+    names = spellings("id", *schema.fields, alertid="id", ticker="symbol", target="target_price")
+    table = Table(
+        path,
+        str(path),
+        ["condition"],
+        names,
+        is_strict=True,
+        columns=hints.columns,
+        option="--alert-column",
+    )
     rows = list(table.rows())
-    numbers = _survey(table, rows, decimal)
+    numbers, times = _survey(table, rows, hints)
 
     alerts = []
     for line, alert_id, row in table.identified(rows):
         try:
+            row |= {name: times.plain(row[name]) for name in TIMES if name in row}
             fields = schema.load(tidied(row, numbers))
         except Invalid as error:
             raise table.fault(error, line) from None
@@ -35,17 +51,24 @@ def read_alerts(path: Path, decimal: str | None) -> list[ListedAlert]:
     return alerts
 
 
-def _survey(table: Table, rows: list[tuple[int, Row]], decimal: str | None) -> NumberColumn:
+def _survey(
+    table: Table, rows: list[tuple[int, Row]], hints: Hints
+) -> tuple[NumberColumn, TimeColumn]:
     """The number columns of one file share a decimal mark, so each can clear up the others."""
-    numbers = NumberColumn(decimal)
+    numbers, times = NumberColumn(None), TimeColumn(None, zone=hints.zone)
     for line, row in rows:
         for name in NUMBERS:
             numbers.observe(row.get(name), line)
+        for name in TIMES:
+            times.observe(row.get(name), line)
+    numbers.default_to(hints.decimal)
+    times.default_to(hints.date_order)
     try:
         numbers.settle(table.separator)
+        times.settle()
     except Invalid as error:
         raise table.fault(error) from None
-    return numbers
+    return numbers, times
 
 
 def tidied(row: Row, numbers: NumberColumn) -> Row:
@@ -54,4 +77,5 @@ def tidied(row: Row, numbers: NumberColumn) -> Row:
         for name in _WORDS
         if isinstance(row.get(name), str)
     }
-    return row | words | {name: numbers.plain(row[name]) for name in NUMBERS if name in row}
+    plain = {n: numbers.plain(row[n], is_percent=n in _PERCENTAGES) for n in NUMBERS if n in row}
+    return row | words | plain

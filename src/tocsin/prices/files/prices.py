@@ -1,158 +1,167 @@
-"""Reads a price file: once to learn its symbols and its notation, and again for its ticks."""
+"""Reads a price file: once to learn its symbols, notation and order, and again for its ticks."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from tocsin.errors import Invalid
-from tocsin.files.notation import NumberColumn, TimeColumn
-from tocsin.files.table import Row, Table, Watch, json_row, spellings, with_columns
-from tocsin.prices.numbers import parse_price
-from tocsin.prices.ticks import Tick, read_tick
+from tocsin.files.table import Row, Table, Watch, json_row, with_columns
+from tocsin.prices.files import dataframes
+from tocsin.prices.files.columns import BAR, NAMES, NEEDED, STAND_INS
+from tocsin.prices.files.order import Course, oldest_first
+from tocsin.prices.files.rows import Hints as Hints
+from tocsin.prices.files.rows import RowReader, exchange_row
+from tocsin.prices.ticks import Tick
 from tocsin.text import is_name
+from tocsin.times import DAY, SECOND
 
-_COLUMNS = spellings(
-    *("symbol", "price", "ts", "seq", "currency", "asset_type", "in_stock"),
-    *("date", "time", "high", "low"),
-    ticker="symbol",
-    timestamp="ts",
-    datetime="ts",
-)
-_SOLD_OUT = frozenset({"false", "no", "n", "0"})
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What a file may not say for itself."""
-
-    symbol: str | None = None
-    zone: tzinfo = UTC
-    decimal: str | None = None
-    date_order: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
-
-
-class _Notation:
-    """How some rows write their ticks. It observes them all, settles, and can then read each."""
-
-    def __init__(self, hints: Hints) -> None:
-        self._symbol = hints.symbol
-        self._prices = NumberColumn(hints.decimal)
-        self._times = TimeColumn(hints.date_order, zone=hints.zone)
-        self.is_timed = False
-
-    def tidied(self, row: Row) -> Row:
-        if self._symbol is not None:
-            row.setdefault("symbol", self._symbol)
-        if "ts" not in row and (parts := [row[c] for c in ("date", "time") if c in row]):
-            row["ts"] = parts[0] if len(parts) == 1 else f"{parts[0]} {parts[1]}"
-        if isinstance(row.get("asset_type"), str):
-            row["asset_type"] = row["asset_type"].lower()
-        return row
-
-    def observe(self, row: Row, line: int) -> None:
-        if "high" in row and "low" in row:
-            raise Invalid("invalid_file", "It holds bars, and Tocsin reads one price a row.")
-        self._prices.observe(row.get("price"), line)
-        self._times.observe(row.get("ts"), line)
-        self.is_timed = self.is_timed or "ts" in row
-
-    def settle(self, separator: str | None) -> None:
-        self._prices.settle(separator)
-        self._times.settle()
-
-    def read(self, row: Row, arrived_at: int) -> Tick | str:
-        """The tick, or the reason why the row has no usable price."""
-        row["price"] = self._prices.plain(row.get("price"))
-        if reason := _reason_to_skip(row):
-            return reason
-        if "symbol" not in row:
-            raise Invalid("invalid_symbol", "The row has no symbol. Give --symbol.")
-        if "ts" in row:
-            row["ts"] = self._times.plain(row["ts"])
-        elif self.is_timed:
-            # Timed now, it would make every later row look stale.
-            raise Invalid("invalid_time", "The row has no time, though others have.")
-        return read_tick(row, arrived_at)
+_YEARS_AS_EPOCH = range(1900 * SECOND, 3 * DAY)  # 2024, 202403 or a spreadsheet's 45365
 
 
 class PriceFile:
     def __init__(self, path: Path, label: str, hints: Hints, watch: Watch | None = None) -> None:
-        self._table = Table(path, label, ["price"], _COLUMNS, columns=hints.columns)
-        self._notation = _Notation(hints)
+        self._table = Table(
+            path,
+            label,
+            NEEDED,
+            NAMES,
+            columns=hints.columns,
+            stand_ins=STAND_INS,
+            amend=dataframes.amend,
+            recognise=exchange_row,
+        )
         self.symbols: dict[str, None] = {}  # in order of appearance
         self.skipped: Counter[str] = Counter()
-        self._survey(watch)
-        self.is_timed = self._notation.is_timed
+        self._partial_bars = self._clashing_bars = 0
+
+        rows = self._table.rows(watch)
+        first = list(islice(rows, 1))  # which finds the header
+        self._reader = reader = RowReader(hints, self._table.header)
+        self._course = self._course_of(self._observed(chain(first, rows)))
+        try:
+            reader.settle()
+        except Invalid as error:
+            raise self._table.fault(error) from None
+        if not reader.moments.were_clear:
+            self._course = self._course_of(row for _, row in self._table.rows(watch))
+        self._newest_first = self._course.newest_first()
+        self.is_timed, self.has_bars = reader.is_timed, reader.has_bars
+
+    def name_rows(self, symbol: str) -> None:
+        """Gives a symbol to a file that has none."""
+        self._reader.symbol = symbol
+        self.symbols[symbol] = None
+        self._newest_first = {symbol} if self._newest_first else set()
 
     def ticks(self, arrived_at: int, watch: Watch | None = None) -> Iterator[Tick]:
         """Rows with no usable price are counted in `skipped`. Any other fault is an error."""
-        course = _Course()
         self.skipped.clear()
-        for line, row in self._table.rows(watch):
-            try:
-                tick = self._notation.read(self._notation.tidied(row), arrived_at)
-            except Invalid as error:
-                raise self._table.fault(error, line) from None
-            if isinstance(tick, str):
-                self.skipped[tick] += 1
-            else:
-                course.add(tick)
-                yield tick
-        if course.runs_backwards:
-            raise self._table.fault("Its rows run from newest to oldest. Sort them oldest first.")
-        if not course.ticks and self.skipped:
-            raise self._table.fault("No row has a usable price.")
+        self._partial_bars = self._clashing_bars = 0
+        rows = self._read(arrived_at, watch)
+        if self._is_sorted:
+            rows = oldest_first(rows, self._newest_first)
+        return chain.from_iterable(self._counted_bars(rows) if self.has_bars else rows)
 
-    def _survey(self, watch: Watch | None) -> None:
-        for line, row in self._table.rows(watch):
+    def notes(self) -> Iterator[str]:
+        """What was made of the file, where a user could expect otherwise. Whole after `ticks`."""
+        if not self.is_timed:
+            yield (
+                "There is no `ts` column, so every tick is timed now, and no cooldown ends by "
+                "time. If it has another name, give --column ts=NAME."
+            )
+        elif self._course.latest and all(
+            t in _YEARS_AS_EPOCH for t in self._course.latest.values()
+        ):
+            yield "The times were read as epoch seconds, and so fall in January 1970."
+        if date := self._reader.moments.assumed:
+            yield f"{date} was read month first, as Nasdaq.com writes it. --date-order overrides."
+        if self._is_sorted:
+            yield "The rows were not oldest first, and were put in that order."
+        if self.has_bars:
+            yield "Each bar is four ticks. For one tick a row, give --column price=NAME."
+        header = self._table.header
+        if header and "adj_close" in header.names and self._reader.fields({})[-1] == "close":
+            yield "The adjusted close was not used."
+        if self._partial_bars:
+            yield f"Bars that lack some of their four prices: {self._partial_bars:,}."
+        if self._clashing_bars:
+            yield (
+                f"Bars with the time of another: {self._clashing_bars:,}. If a column tells them "
+                "apart, give --column symbol=NAME or --column time=NAME."
+            )
+
+    @property
+    def _is_sorted(self) -> bool:
+        """A late tick is dropped, as a service would drop it. A bar is never late."""
+        return bool(self._newest_first) or (self.has_bars and self._course.ever_goes_back)
+
+    def _observed(self, rows: Iterable[tuple[int, Row]]) -> Iterator[Row]:
+        for line, row in rows:
+            if self._reader.aside(row):
+                continue
             try:
-                self._notation.observe(self._notation.tidied(row), line)
+                self._reader.observe(row, line)
             except Invalid as error:
                 raise self._table.fault(error, line) from None
-            if is_name(row.get("symbol")):
-                self.symbols[row["symbol"]] = None
-        try:
-            self._notation.settle(self._table.separator)
-        except Invalid as error:
-            raise self._table.fault(error) from None
+            symbol = row.get("symbol", self._reader.symbol)
+            if is_name(symbol):
+                self.symbols[symbol] = None
+            yield row
+
+    def _course_of(self, rows: Iterable[Row]) -> Course:
+        course = Course()
+        for row in rows:
+            symbol = row.get("symbol", self._reader.symbol)
+            with suppress(Invalid):  # reported when the row is read, unless it is skipped
+                if (time := self._reader.moments.read(row)) is not None:
+                    course.add(symbol if isinstance(symbol, str) else None, time)
+        return course
+
+    def _read(self, arrived_at: int, watch: Watch | None) -> Iterator[list[Tick]]:
+        has_any = False
+        for line, row in self._table.rows(watch):
+            try:
+                ticks = self._reader.read(row, arrived_at)
+            except Invalid as error:
+                raise self._table.fault(error, line) from None
+            if isinstance(ticks, str):
+                self.skipped[ticks] += 1
+            else:
+                has_any = True
+                self._partial_bars += len(ticks) < len(BAR) == len(self._reader.fields(row))
+                yield ticks
+        if self.skipped and not has_any:
+            raise self._table.fault(f"No row has a usable price: {', '.join(self.skipped)}.")
+
+    def _counted_bars(self, rows: Iterable[list[Tick]]) -> Iterator[list[Tick]]:
+        """Downloads that overlap have some bars twice, which would cross a target twice."""
+        latest: dict[str, list[Tick]] = {}
+        for ticks in rows:
+            before, latest[ticks[0].symbol] = latest.get(ticks[0].symbol), ticks
+            if self.is_timed and before and len(ticks) > 1 and before[0].time == ticks[0].time:
+                if before == ticks:
+                    self.skipped["repeated_bar"] += 1
+                    continue
+                self._clashing_bars += 1
+            yield ticks
+
+
+def lone_ticks(text: bytes, line: int, hints: Hints, arrived_at: int) -> list[Tick] | str:
+    """Reads a line of JSON by itself, for a pipe whose other lines are yet to come."""
+    row = json_row(text, with_columns(NAMES, hints.columns), recognise=exchange_row)
+    reader = RowReader(hints)
+    reader.observe(row, line)
+    reader.settle()
+    return reader.read(row, arrived_at)
 
 
 def lone_tick(text: bytes, line: int, hints: Hints, arrived_at: int) -> Tick | str:
-    """Reads a line of JSON by itself, for a pipe whose other lines are yet to come."""
-    notation = _Notation(hints)
-    row = notation.tidied(json_row(text, with_columns(_COLUMNS, hints.columns)))
-    notation.observe(row, line)
-    notation.settle(None)
-    return notation.read(row, arrived_at)
-
-
-def _reason_to_skip(row: Row) -> str | None:
-    if str(row.get("in_stock")).lower() in _SOLD_OUT:
-        return "out_of_stock"
-    try:
-        parse_price(row["price"])
-    except Invalid as error:
-        return error.code
-    return None
-
-
-class _Course:
-    """Notices a file that is sorted the wrong way, of which nearly all would be dropped."""
-
-    def __init__(self) -> None:
-        self.ticks = self._forwards = self._backwards = 0
-        self._latest: dict[str, int] = {}
-
-    def add(self, tick: Tick) -> None:
-        before = self._latest.get(tick.symbol, tick.time)
-        self._latest[tick.symbol] = tick.time
-        self.ticks += 1
-        self._forwards += tick.time > before
-        self._backwards += tick.time < before
-
-    @property
-    def runs_backwards(self) -> bool:
-        return self._backwards > 2 * self._forwards
+    """The same, for a caller that takes one tick a line."""
+    ticks = lone_ticks(text, line, hints, arrived_at)
+    if isinstance(ticks, str):
+        return ticks
+    if len(ticks) > 1:
+        raise Invalid("invalid_tick", "It is a bar. Send bars from a file.")
+    return ticks[0]

@@ -1,0 +1,86 @@
+"""Finds the header of a CSV file, and the field that each heading stands for."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from unicodedata import normalize
+
+_SEPARATORS = ",;\t|"
+_SEARCHED = 10_000  # characters of each line
+_UNIT = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
+
+Aliases = Mapping[str, str]  # fields, by the `plain` form of a heading
+
+
+@dataclass
+class Header:
+    line: int  # its number
+    end: int  # that of its last line, if it has several
+    separator: str
+    headings: list[str]  # as written
+    names: list[str]  # the field of each, or else the heading
+    # If one line holds several rows: the fields that the header gives each, and its cells' places.
+    parts: list[tuple[dict[str, str], list[int]]] = field(default_factory=list)
+
+    def doubled(self, fields: Iterable[str]) -> tuple[str, str, str] | None:
+        """One of `fields`, and two headings that both give it."""
+        wanted = set(fields) - {""}
+        for _, places in self.parts or [({}, list(range(len(self.names))))]:
+            first: dict[str, int] = {}
+            for place in places:
+                name = self.names[place]
+                if name in wanted and first.setdefault(name, place) != place:
+                    return name, self.headings[first[name]], self.headings[place]
+        return None
+
+
+def find_header(
+    top: Sequence[str], needs: Collection[str], aliases: Aliases, stand_ins: Aliases
+) -> Header | None:
+    fields = set(aliases.values())
+    found = []
+    for number, line in enumerate(top, 1):
+        for separator in _SEPARATORS:
+            names = _names(cells_of(line[:_SEARCHED], separator), aliases, stand_ins)
+            if any(name in names for name in needs):
+                rank = len(fields.intersection(names)), sum(map(bool, names)), -number
+                found.append((rank, number, separator))
+    if not found:
+        return None
+    # A title or a value may be that very word, so lines rank by fields, width and then place.
+    _, number, separator = max(found, key=lambda candidate: candidate[0])
+    headings = cells_of(top[number - 1], separator)
+    return Header(number, number, separator, headings, _names(headings, aliases, stand_ins))
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return [cell.strip() for cell in cells]
+    return []
+
+
+def _names(headings: list[str], aliases: Aliases, stand_ins: Aliases) -> list[str]:
+    """A stand-in, or a heading with a unit after it, gives a field only if no alias does."""
+    names = [name_of(heading, aliases) for heading in headings]
+    given = set(names)
+    for place, heading in enumerate(headings if stand_ins else ()):
+        bare = plain(_UNIT.sub("", heading))
+        name = stand_ins.get(bare) or aliases.get(bare)
+        if name and name not in given and plain(heading) not in aliases:
+            names[place] = name
+    return names
+
+
+def name_of(heading: str, aliases: Aliases) -> str:
+    return aliases.get(plain(heading), heading.strip())
+
+
+@lru_cache(256)  # JSON Lines repeats its keys
+def plain(heading: str) -> str:
+    """`Change Pct`, `changePct`, `CHANGE_PCT` and `Change %` are one name. Accents don't count."""
+    letters = re.sub(r"[\W_]+", "", normalize("NFKD", heading)).casefold()
+    return f"{letters.removesuffix('pct')}pct" if "%" in heading else letters or heading.strip()

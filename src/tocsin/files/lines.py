@@ -1,0 +1,48 @@
+"""A file as lines of text, of bounded length."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from tocsin.errors import Invalid
+
+MAX_LINE_LENGTH = 1_000_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+Watch = Callable[[BinaryIO], BinaryIO]
+
+
+@contextmanager
+def open_lines(path: Path, label: str, watch: Watch | None) -> Iterator[Iterator[str]]:
+    suffix = path.suffix.lower()
+    try:
+        with path.open("rb") as file:
+            raw = watch(file) if watch else file
+            data = gzip.GzipFile(fileobj=raw) if suffix == ".gz" else raw
+            with io.TextIOWrapper(data, "utf-8-sig", newline="") as text:
+                yield _bounded(text, label)
+    except UnicodeDecodeError:
+        if suffix in _WORKBOOKS:
+            raise fault(label, 'It is a workbook. Save the sheet as "CSV UTF-8".') from None
+        raise fault(
+            label,
+            'It is not UTF-8 text. In Excel, save it as "CSV UTF-8", not "Unicode Text", which is '
+            "UTF-16. Unpack a zip, and name a gzipped file .gz.",
+        ) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise fault(label, f"It can't be read: {error}") from None
+
+
+def _bounded(text: io.TextIOWrapper, label: str) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):
+        if len(line) == MAX_LINE_LENGTH:
+            raise fault(label, f"A line may have up to {MAX_LINE_LENGTH:,} characters.", number)
+        yield line
+
+
+def fault(label: str, cause: object, line: int | None = None) -> Invalid:
+    return Invalid("invalid_file", str(cause), label if line is None else f"{label}, line {line}")

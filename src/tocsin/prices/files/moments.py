@@ -1,0 +1,55 @@
+"""A row's time, which may be in one column or in two."""
+
+import re
+from datetime import datetime, timedelta, tzinfo
+from decimal import Decimal
+
+from tocsin.files.notation import TimeColumn
+from tocsin.files.table import Row
+from tocsin.times import parse_time
+
+_PACKED_CLOCK = re.compile(r"[0-9]{1,6}")  # 153000 or 1530, less any zeros that Excel took off
+_DAY_NUMBER = re.compile(r"[1-7][0-9]{4}([.,][0-9]+)?")  # a spreadsheet's, from 1927 to 2118
+_DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
+
+
+class Moments:
+    def __init__(self, order: str | None, zone: tzinfo) -> None:
+        self._column = TimeColumn(order, zone=zone)
+        self._clock_digits = 4
+        self._has_short_clock = False
+        self.were_clear = True  # whether each could be read before the others had been seen
+        self.assumed: str | None = None  # a date that only `settle`'s default decided
+
+    def observe(self, row: Row, line: int) -> None:
+        if "ts" not in row and "date" in row and _PACKED_CLOCK.fullmatch(str(row.get("time"))):
+            if len(str(row["time"])) > 4:
+                self._clock_digits = 6
+            else:
+                self._has_short_clock = True
+        self._column.observe(self._written(row), line)
+
+    def settle(self, otherwise: str | None) -> None:
+        column, given = self._column, self._column.chosen
+        column.settle(otherwise)
+        self.were_clear = column.chosen == given and not self._has_short_clock
+        if given is None and column.unclear and not column.only:
+            self.assumed = column.unclear[1]
+
+    def read(self, row: Row) -> int | None:
+        written = self._written(row)
+        return None if written is None else parse_time(self._column.plain(written))
+
+    def _written(self, row: Row) -> object:
+        if "ts" in row:
+            return row["ts"]
+        date, clock = row.get("date"), row.get("time")
+        if _DAY_NUMBER.fullmatch(str(date)):
+            seconds = round(Decimal(str(date).replace(",", ".")) * 86_400)
+            date = str(_DAY_ZERO + timedelta(seconds=seconds))
+        if date is None or clock is None:
+            return clock if date is None else date
+        if _PACKED_CLOCK.fullmatch(clock := str(clock)):
+            digits = clock.zfill(self._clock_digits)
+            clock = f"{digits[:2]}:{digits[2:4]}:{digits[4:] or '00'}"
+        return f"{str(date).removesuffix(' 00:00:00')} {clock}"

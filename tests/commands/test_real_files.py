@@ -1,0 +1,76 @@
+"""Public files replay to the model's fires. Their ticks are read here, and not by Tocsin."""
+
+import csv
+import gzip
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from tests.commands.test_replay import micros, rows
+from tests.model import Model, price_of
+
+
+def utc(text):
+    if text[0].isalpha():
+        text = datetime.strptime(text, "%b %d, %Y").replace(tzinfo=UTC).isoformat()
+    return micros(text if len(text) > 10 else f"{text}T00:00Z")
+
+
+def of_bars(lines):
+    for row in sorted(csv.DictReader(lines), key=lambda row: utc(row["Date"])):
+        names = ["Open", "Low", "High", "Close" if "Close" in row else "Price"]
+        path = [Decimal(row[name].replace(",", "")) for name in names if name in row]
+        if path[-1] < path[0]:
+            path[1], path[2] = path[2], path[1]
+        yield from (("X", price, utc(row["Date"]), None) for price in path)
+
+
+def of_products(lines):
+    for row in csv.DictReader(lines):
+        assert row["in_stock"] == "true"
+        yield row["symbol"], row["price"], utc(row["ts"]), None
+
+
+def of_feeds(lines):
+    for frame in map(json.loads, lines):
+        if trade := frame.get("data"):
+            yield trade["s"], trade["p"], trade["T"] * 1000, trade["t"]
+        elif frame["type"] in ("match", "last_match"):
+            yield frame["product_id"], frame["price"], utc(frame["time"]), frame["trade_id"]
+
+
+def alerts_among(ticks):
+    for symbol in sorted({tick[0] for tick in ticks}):
+        seen = sorted({round(Decimal(tick[1]), 10) for tick in ticks if tick[0] == symbol})
+        seen = [price for price in seen if price > 0]
+        for target in seen[:: len(seen) // 5 + 1] + seen[-1:]:
+            for condition in ("above", "below"):
+                fields = {"symbol": symbol, "condition": condition, "target_price": str(target)}
+                yield fields
+                yield fields | {"type": "recurring", "cooldown_sec": 0}
+
+
+@pytest.mark.parametrize("read", [of_bars, of_products, of_feeds])
+def test_every_public_file_gives_the_models_fires(shared_data, tmp_path, monkeypatch, read):
+    monkeypatch.chdir(tmp_path)
+    paths = sorted((shared_data / read.__name__.removeprefix("of_")).iterdir())
+    assert paths
+    for path in paths:
+        data = path.read_bytes()
+        text = (gzip.decompress(data) if path.suffix == ".gz" else data).decode("utf-8-sig")
+        ticks = list(read(text.splitlines()))
+        alerts = {str(number): fields for number, fields in enumerate(alerts_among(ticks))}
+        model = Model()
+        for alert_id, fields in alerts.items():
+            model.create(alert_id, **fields)
+        for tick in ticks:
+            model.tick(*tick)
+
+        listed = "\n".join(json.dumps({"id": i} | fields) for i, fields in alerts.items())
+        found = {alert_id: [] for alert_id in alerts}
+        for row in rows(data, name=path.name, alerts=listed):
+            found[row["alert_id"]].append((price_of(row["crossed_price"]), micros(row["fired_at"])))
+        assert any(found.values()), path.name
+        assert found == {i: alert.fires for i, alert in model.alerts.items()}, path.name
