@@ -105,7 +105,7 @@ def test_options_say_what_the_file_does_not():
 @pytest.mark.parametrize(
     ("prices", "message"),
     [
-        ("", "prices.csv: No header with a `price` column"),
+        ("", "prices.csv: It is empty"),
         (CLEAN.encode("utf-16"), "prices.csv: It is not UTF-8"),
         ('[{"price": 1}]', "Save it as JSON Lines"),
         ('{"symbol": "A", "price": 1}\n{"price": ', "line 2: This is not valid JSON"),

@@ -115,9 +115,10 @@ def _postings(sources: Sequence[Source], hints: PostingHints) -> Feed:
 
 def _prices(sources: Sequence[Source], hints: Hints) -> Feed:
     files = {s: PriceFile(s.path, s.label, hints, s.watch("Reading")) for s in sources}
-    now, skipped = times.now(), Counter[str]()
+    now, skipped, notes = times.now(), Counter[str](), []
     for source, file in files.items():
         deque(file.ticks(now, source.watch("Checking")), maxlen=0)
         skipped += file.skipped
+        notes += [f"{source.label}: {note}" for note in file.notes()]
     each = (file.ticks(now, source.watch("Sending")) for source, file in files.items())
-    return Feed(False, heapq.merge(*each, key=attrgetter("time", "seq")), skipped)
+    return Feed(False, heapq.merge(*each, key=attrgetter("time", "seq")), skipped, notes=notes.copy)

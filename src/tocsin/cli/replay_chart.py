@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ class Plotter:
     def take(self, batch: TickBatch, patience_sec: float) -> Report:
         report = self._intake.take(batch, patience_sec)
         for index, tick in enumerate(self._batch):
-            if index not in report.reasons and tick.symbol in self._prices:
+            if index not in report.reasons and tick.symbol in self._prices and isfinite(tick.price):
                 self._prices[tick.symbol].add(tick.time, tick.price)
         self._batch.clear()
         return report

@@ -24,6 +24,7 @@ class Header:
     names: list[str]  # the field of each, or else the heading
     # If one line holds several rows: the fields that the header gives each, and its cells' places.
     parts: list[tuple[dict[str, str], list[int]]] = field(default_factory=list)
+    titles: set[str] = field(default_factory=set)  # the lines above it, in `plain` form
 
     def doubled(self, fields: Iterable[str]) -> tuple[str, str, str] | None:
         """One of `fields`, and two headings that both give it."""

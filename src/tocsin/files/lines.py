@@ -3,10 +3,10 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from tocsin.errors import Invalid
 
@@ -18,13 +18,21 @@ Watch = Callable[[BinaryIO], BinaryIO]
 
 @contextmanager
 def open_lines(path: Path, label: str, watch: Watch | None) -> Iterator[Iterator[str]]:
+    with open_text(path, label, watch, newline="") as text:
+        yield _bounded(text, label)
+
+
+@contextmanager
+def open_text(
+    path: Path, label: str, watch: Watch | None, newline: str | None = None
+) -> Iterator[TextIO]:
     suffix = path.suffix.lower()
     try:
         with path.open("rb") as file:
             raw = watch(file) if watch else file
             data = gzip.GzipFile(fileobj=raw) if suffix == ".gz" else raw
-            with io.TextIOWrapper(data, "utf-8-sig", newline="") as text:
-                yield _bounded(text, label)
+            with io.TextIOWrapper(data, "utf-8-sig", newline=newline) as text:
+                yield text
     except UnicodeDecodeError:
         if suffix in _WORKBOOKS:
             raise fault(label, 'It is a workbook. Save the sheet as "CSV UTF-8".') from None
@@ -37,11 +45,19 @@ def open_lines(path: Path, label: str, watch: Watch | None) -> Iterator[Iterator
         raise fault(label, f"It can't be read: {error}") from None
 
 
-def _bounded(text: io.TextIOWrapper, label: str) -> Iterator[str]:
+def _bounded(text: TextIO, label: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):
         if len(line) == MAX_LINE_LENGTH:
             raise fault(label, f"A line may have up to {MAX_LINE_LENGTH:,} characters.", number)
         yield line
+
+
+def outside_cells(lines: Iterable[str]) -> Iterator[str]:
+    """Blanks each line that goes on with a quoted cell."""
+    is_quoted = False
+    for line in lines:
+        yield "\n" if is_quoted else line
+        is_quoted ^= line.count('"') % 2 == 1
 
 
 def fault(label: str, cause: object, line: int | None = None) -> Invalid:

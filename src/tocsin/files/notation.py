@@ -5,9 +5,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, tzinfo
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from dateutil import parser as dateparser
+from dateutil.relativedelta import relativedelta
 from dateutil.tz import tzoffset
 
 from tocsin.errors import Invalid
@@ -22,7 +23,14 @@ _NUMBER_FORMS = {
     ",": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
 _TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
-_DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})(?!\d)")
+_USUALLY_WITH_A_POINT = (None, PERCENT, "USD", "GBP", "GBp")
+# A date in numbers that doesn't start with a full year. A weekday or a clock may come before it.
+_DAY_AND_MONTH = re.compile(
+    r"(?P<before>(?:[^\W\d]+[.,]* )?(?:\d\d?:[\d:.]+(?: ?[AaPp][Mm])?,? )?)"
+    r"(?P<a>\d\d?)(?:[/.-] ?| (?=\d\d? \d{4}))(?P<b>\d\d?)(?:[/.-] ?| (?=\d{4}))"
+    r"(?P<c>\d{4}|\d\d)(?![\d:])\.?"
+)
+_YEAR_FIRST = re.compile(r"\D*\d{4}")
 _CLOCK = re.compile(r"(?: (\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?))?")
 _TWO_DIGITS_EACH = re.compile(r"\d\d-\d\d-\d\d(?!\d)")
 # As epoch numbers these would be in the 1970s or centuries ahead.
@@ -30,10 +38,7 @@ _COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{4}|\d{6})?")
 # JavaScript writes GMT+0200, which dateutil would read as POSIX does: two hours behind.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$")
 _CALENDAR = dateparser.parserinfo()
-_PARSERS = {
-    order: dateparser.parser(dateparser.parserinfo(order == "dmy", yearfirst=order == "ymd"))
-    for order in (None, "dmy", "mdy", "ymd")
-}
+_THIS_YEAR = datetime.now(UTC).year
 
 
 @dataclass
@@ -43,6 +48,7 @@ class _Column:
     chosen: str | None
     only: dict[str, tuple[int, str]] = field(default_factory=dict)  # a value with that one reading
     unclear: tuple[int, str] | None = None  # a value with both, and different
+    assumed: str | None = None  # that value, if nothing but a default decided it
 
     def _note(self, readings: Collection[str], line: int, text: str) -> None:
         if len(readings) == 1:
@@ -70,6 +76,8 @@ class _Column:
             raise Invalid(
                 "invalid_file", f"{text!r} on line {line} can be read two ways. {question}"
             )
+        elif self.chosen is None and self.unclear:
+            self.assumed = self.unclear[1]
         self.chosen = self.chosen or otherwise
 
 
@@ -84,8 +92,11 @@ class NumberColumn(_Column):
             self._note(readings, line, value)
 
     def settle(self, separator: str | None) -> None:
-        # 1.234 is plain unless semicolons hint at a decimal comma. 1,234 is never plain.
-        is_plain = self.unclear is None or ("," not in self.unclear[1] and separator != ";")
+        # 1.234 is plain, unless semicolons or a currency hint at a decimal comma. 1,234 never is.
+        text = self.unclear[1] if self.unclear else None
+        is_plain = text is None or (
+            "," not in text and separator != ";" and unit_of(text) in _USUALLY_WITH_A_POINT
+        )
         self._settle("." if is_plain else None, "Give the decimal mark: --decimal . or --decimal ,")
 
     def plain(self, value: object, is_percent: bool = False) -> object:
@@ -123,17 +134,30 @@ class TimeColumn(_Column):
     """`chosen` is `dmy`, `mdy` or `ymd`, for dates in numbers that don't start with a full year."""
 
     zone: tzinfo = UTC
+    is_past: bool = False  # whether a year of two digits is never one that is yet to come
+    _starts: set[int] = field(
+        default_factory=set
+    )  # of dates that may have their year at either end
+    _ends: set[int] = field(default_factory=set)
 
     def observe(self, value: object, line: int) -> None:
-        if isinstance(value, str) and _TWO_DIGITS_EACH.match(value):
+        if not isinstance(value, str) or not (date := _DAY_AND_MONTH.match(value)):
+            return
+        first, second, last = map(int, date.group("a", "b", "c"))
+        if _TWO_DIGITS_EACH.match(value, date.start("a")):
             self._note(["dmy", "mdy", "ymd"], line, value)
-        elif isinstance(value, str) and (parts := _DAY_AND_MONTH.match(value)):
-            first, second = int(parts[1]), int(parts[2])
-            if first != second:
-                months = {"dmy": second, "mdy": first}
-                self._note([order for order, month in months.items() if month <= 12], line, value)
+            return
+        if len(date["a"]) == len(date["c"]) and second <= 12 and 1 <= last <= 31:
+            self._starts.add(first)
+            self._ends.add(last)
+        if first != second:
+            months = {"dmy": second, "mdy": first}
+            self._note([order for order, month in months.items() if month <= 12], line, value)
 
     def settle(self, otherwise: str | None = None) -> None:
+        if len(self._ends) > len(self._starts) and "dmy" in self.only:
+            # As in 24/03/01 and 24/03/02: what would be the year changes more than the day.
+            self.unclear, self.only, otherwise = self.only["dmy"], {}, None
         self._settle(
             otherwise if self.unclear else None, "Give the order: --date-order dmy, mdy or ymd"
         )
@@ -147,43 +171,45 @@ class TimeColumn(_Column):
         try:
             moment = datetime.fromisoformat(value)
         except ValueError:
-            moment = _spelt_out(value[:100], self.chosen if _DAY_AND_MONTH.match(value) else None)
+            moment = _spelt_out(value[:100], self.chosen)
+            if self.is_past and moment.year > _THIS_YEAR and str(moment.year) not in value:
+                moment -= relativedelta(years=100)
         return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 
 
 @lru_cache(16_384)  # decades of days, which are read twice
 def _spelt_out(text: str, order: str | None) -> datetime:
     with suppress(ValueError, OverflowError):
-        if moment := _in_numbers(text, order):
-            return moment
-        readable = _NAMED_OFFSET.sub(r" \1", text)
-        # dateutil fills what is missing from a default. With two defaults, that shows.
-        one, other = (
-            _PARSERS[order].parse(readable, default=default, tzinfos=_offset)
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
-        )
-        if one == other:
-            from_datetime(one.replace(tzinfo=one.tzinfo or UTC))  # refuses a wild offset
-            return one
+        if not (date := _DAY_AND_MONTH.match(text)):
+            return _parsed(text, order)
+        day, after = _day(date, order), text[date.end() :]
+        if not date["before"] and (clock := _CLOCK.fullmatch(after)):
+            # The spelling of most large files, many times faster than dateutil reads it.
+            since = time.fromisoformat(f"{clock[1] or 0:0>2}{clock[2] or ''}")
+            return datetime.combine(day, since)
+        return _parsed(f"{day:%Y-%m-%d} {date['before']}{after.removeprefix('T')}", None)
     raise Invalid(
         "invalid_time",
         f"{text!r} is not a date and time that can be read. 2024-03-01T14:30:00Z is one.",
     )
 
 
-def _in_numbers(text: str, order: str | None) -> datetime | None:
-    """The spelling of most large files, many times faster than dateutil reads it.
+def _day(date: re.Match[str], order: str | None) -> datetime:
+    """dateutil would swap a day and a month that make no date in the column's order."""
+    parts = dict(zip(order or "mdy", map(int, date.group("a", "b", "c")), strict=True))
+    return datetime(_CALENDAR.convertyear(parts["y"]), parts["m"], parts["d"])  # noqa: DTZ001
 
-    Nor does it swap a day and a month that make no date in the column's order, as dateutil would.
-    """
-    if order not in ("dmy", "mdy") or not (date := _DAY_AND_MONTH.match(text)):
-        return None
-    first, second, year = map(int, date.groups())
-    day, month = (first, second) if order == "dmy" else (second, first)
-    midnight = datetime(_CALENDAR.convertyear(year), month, day)  # noqa: DTZ001
-    if not (clock := _CLOCK.fullmatch(text, date.end())):
-        return None
-    return datetime.combine(midnight, time.fromisoformat(f"{clock[1] or 0:0>2}{clock[2] or ''}"))
+
+def _parsed(text: str, order: str | None) -> datetime:
+    """dateutil makes up what is missing or unclear, which shows if it is asked twice."""
+    readable = _NAMED_OFFSET.sub(r" \1", text)
+    parse = partial(dateparser.parse, readable, tzinfos=_offset, yearfirst=order == "ymd")
+    may_swap = order != "ymd" and not _YEAR_FIRST.match(text)
+    moment = parse(default=datetime(2000, 1, 1))  # noqa: DTZ001
+    if moment != parse(default=datetime(2004, 3, 3), dayfirst=may_swap):  # noqa: DTZ001
+        raise ValueError("it has more than one reading")
+    from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC))  # refuses a wild offset
+    return moment
 
 
 def _offset(name: str | None, seconds: int | None) -> tzinfo | None:

@@ -12,12 +12,14 @@ from tocsin.errors import Invalid
 from tocsin.files.header import Aliases, Header, find_header, name_of, plain
 from tocsin.files.lines import MAX_LINE_LENGTH as MAX_LINE_LENGTH
 from tocsin.files.lines import Watch as Watch
-from tocsin.files.lines import fault, open_lines
+from tocsin.files.lines import fault, open_lines, outside_cells
 from tocsin.text import NOT_A_NAME, is_name, parse_json
 
 REMARK = re.compile(r"[*#©]|[^\W\d][^\d:]{0,40}:(\s|$)")  # how a footnote starts
+ANOTHER_TABLE = "Another table starts here. Give each a file of its own."
 
 _LINES_ABOVE_HEADER = 50
+_SPLIT_NUMBER = re.compile(r"[^\d,.]?\d+,\d+|[^\d,.]?\d{1,3},\d{3}\.\d+")
 _BRACE = re.compile("[{}]")
 
 Row = dict[str, Any]
@@ -38,6 +40,7 @@ class Table:
     amend: Callable[[Header, Sequence[str]], None] | None = None  # by the lines around the header
     recognise: Recognise | None = None  # makes the row of a JSON object that has its own layout
     header: Header | None = None  # found by the first read. JSON Lines has none.
+    short_rows: int = 0  # in the last read: those that end in a number, before the header does
 
     def __post_init__(self) -> None:
         self.aliases = with_columns(self.aliases, self.columns, self.option)
@@ -52,7 +55,7 @@ class Table:
             top = list(islice(lines, _LINES_ABOVE_HEADER))
             if re.match(r"\s*\[\s*{", "".join(top)):
                 raise self.fault("This is a JSON array. Save it as JSON Lines, an object a line.")
-            if any(line.lstrip().startswith("{") for line in top):
+            if any(line.lstrip().startswith("{") for line in outside_cells(top)):
                 yield from self._json_rows(chain(top, lines))
             elif self.needs:
                 self.header = header = self._header_in(top)
@@ -86,6 +89,8 @@ class Table:
                 raise self.fault(error, number) from None
 
     def _header_in(self, top: list[str]) -> Header:
+        if not "".join(top).strip():
+            raise self.fault("It is empty.")
         header = find_header(top, self.needs, self.aliases, self.stand_ins)
         if header is None:
             given = [f"{self.option} {name}={heading}" for name, heading in self.columns.items()]
@@ -98,6 +103,7 @@ class Table:
             if name_of(heading, self.aliases) not in header.names:
                 cause = f"{self.option} {name}={heading}: there is no such column."
                 raise self.fault(cause, header.line)
+        header.titles = {plain(line) for line in top[: header.line - 1]}
         if self.amend:
             self.amend(header, top)
         if doubled := header.doubled(header.names if self.is_strict else self.aliases.values()):
@@ -109,12 +115,18 @@ class Table:
 
     def _csv_rows(self, header: Header, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
         reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+        self.short_rows = 0
+        cells: list[str] = []
+        is_loose = not self.is_strict and all(header.names[1:])
         try:
             for written in reader:
-                line, cells = header.end + reader.line_num, list(map(str.strip, written))
-                if not any(cells) or self._repeats(header, cells, line):
+                if not "".join(written).strip():
                     continue
-                if self.is_strict or len(cells) != len(header.names):
+                line, before = header.end + reader.line_num, cells
+                cells = list(map(str.strip, written))
+                if self._repeats(header, cells, before, line):
+                    continue
+                if not is_loose or len(cells) != len(header.names):
                     cells = self._fitted(header, cells, line)
                 for given, places in header.parts:
                     yield line, given | _row((header.names[p], cells[p]) for p in places)
@@ -124,21 +136,29 @@ class Table:
             line = header.end + reader.line_num
             raise self.fault(f"It is not valid CSV: {error}.", line) from None
 
-    def _repeats(self, header: Header, cells: list[str], line: int) -> bool:
+    def _repeats(self, header: Header, cells: list[str], before: list[str], line: int) -> bool:
         """Files that were joined have their header again."""
         if cells[-1] != header.headings[-1] or [*map(plain, cells)] != [
             *map(plain, header.headings)
         ]:
             return False
-        if header.parts:
-            raise self.fault("Another table starts here. Give each a file of its own.", line)
+        is_titled = len(cells) > sum(map(bool, before)) == 1  # perhaps with another symbol
+        if header.parts or (is_titled and plain("".join(before)) not in header.titles):
+            raise self.fault(ANOTHER_TABLE, line)
         return True
 
     def _fitted(self, header: Header, cells: list[str], line: int) -> list[str]:
         """One cell for each column."""
         width = len(header.names)
-        if self.is_strict and any(c for n, c in zip(header.names, cells, strict=False) if not n):
-            raise self.fault("It has a value in a column with no heading.", line)
+        for place, (name, cell) in enumerate(zip(header.names, cells, strict=False)):
+            if cell and not name:
+                pair = header.separator.join(cells[max(place - 1, 0) : place + 1])
+                if _SPLIT_NUMBER.fullmatch(pair):
+                    raise self.fault(f"{pair} runs into a column with no heading. Quote it.", line)
+                if self.is_strict:
+                    raise self.fault("It has a value in a column with no heading.", line)
+        if 1 < len(cells) < width and any(header.names[len(cells) :]) and cells[-1][-1:].isdigit():
+            self.short_rows += 1
         if any(cells[width:]):
             if self.is_strict or not REMARK.match(cells[0]):
                 cause = f"It has more cells than the header. Is a {header.separator!r} unquoted?"

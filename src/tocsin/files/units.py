@@ -16,6 +16,7 @@ _AROUND = re.compile(
 _LONGEST = 400  # over the length of the smallest price, written in full
 _NO_CENTS = re.compile(r"(?<=\d)([.,])-{1,2}$")  # 1.299,-
 _TO_ASCII = {ord(c) + 0xFEE0: c for c in "0123456789.,+-$%"} | {
+    0x2013: "-",
     0x2212: "-",
     0xFFE1: "£",
     0xFFE5: "¥",
@@ -31,6 +32,8 @@ def split_unit(value: str) -> tuple[str, str | None]:
         parts := _AROUND.fullmatch(text[1:-1] if is_bracketed else text)
     ):
         return text, None
-    number = "-" * is_bracketed + parts["sign"] + _NO_CENTS.sub(r"\g<1>00", parts["number"])
+    digits = _NO_CENTS.sub(r"\g<1>00", parts["number"])
+    is_negative = is_bracketed or digits.endswith("-")
+    number = "-" * is_negative + parts["sign"] + digits.removesuffix("-")
     unit = parts["after"] or parts["before"]
     return number, _SAME_AS.get(unit, unit)

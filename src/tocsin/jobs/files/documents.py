@@ -1,11 +1,8 @@
 """Reads the JSON in a file: a value a line, values spread over lines, or a page's scripts."""
 
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
@@ -14,7 +11,7 @@ from typing import Any, TextIO
 from lxml import etree
 
 from tocsin.errors import Invalid
-from tocsin.files.table import MAX_LINE_LENGTH, Watch
+from tocsin.files.lines import MAX_LINE_LENGTH, Watch, open_text
 from tocsin.text import parse_json
 
 MAX_DOCUMENT_LENGTH = 30_000_000  # one value, or one page, is held in memory
@@ -39,13 +36,13 @@ class Documents:
     label: str
 
     def head(self) -> str:
-        with self._text(None) as text:
+        with open_text(self.path, self.label, None) as text:
             return text.read(MAX_LINE_LENGTH)
 
     def values(self, watch: Watch | None = None) -> Iterator[tuple[int, str, Any]]:
         """Each, with the line or script at which it starts, as a number and in words."""
         is_page = _PAGE.match(self.head())
-        with self._text(watch) as text:
+        with open_text(self.path, self.label, watch) as text:
             for number, document in self._scripts(text) if is_page else self._pieces(text):
                 place = f"JSON-LD script {number}" if is_page else f"line {number}"
                 try:
@@ -55,19 +52,6 @@ class Documents:
 
     def fault(self, cause: object, place: str | None = None) -> Invalid:
         return Invalid("invalid_file", str(cause), ", ".join(filter(None, (self.label, place))))
-
-    @contextmanager
-    def _text(self, watch: Watch | None) -> Iterator[TextIO]:
-        try:
-            with self.path.open("rb") as file:
-                raw = watch(file) if watch else file
-                is_gzipped = self.path.suffix.lower() == ".gz"
-                with io.TextIOWrapper(gzip.open(raw) if is_gzipped else raw, "utf-8-sig") as text:
-                    yield text
-        except UnicodeDecodeError:
-            raise self.fault("It is not UTF-8 text. If it is gzipped, name it .gz.") from None
-        except (OSError, EOFError, zlib.error) as error:
-            raise self.fault(f"It can't be read: {error}") from None
 
     def _pieces(self, text: TextIO) -> Iterator[tuple[int, str]]:
         lines = enumerate(iter(lambda: text.readline(MAX_DOCUMENT_LENGTH + 1), ""), 1)

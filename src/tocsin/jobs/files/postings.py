@@ -1,14 +1,14 @@
 """Reads postings in any form: once to learn how they are written, and again for their events."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, count, islice
 from pathlib import Path
 
 from tocsin.errors import Invalid
 from tocsin.files.header import plain
-from tocsin.files.lines import open_lines
+from tocsin.files.lines import open_lines, outside_cells
 from tocsin.files.table import Row, Table, Watch, spellings, with_columns
 from tocsin.jobs.files.columns import OF_EXPORTS, OF_THE_API, job_of
 from tocsin.jobs.files.documents import Documents, starts_json
@@ -30,7 +30,7 @@ class _Csv(Table):
     def rows(self, watch: Watch | None = None) -> Iterator[tuple[int, Row]]:
         with open_lines(self.path, self.label, watch) as lines:
             top = list(islice(lines, _LINES_LOOKED_AT))
-            self.header = header = self._header_in(list(_outside_cells(top)))
+            self.header = header = self._header_in(list(outside_cells(top)))
             yield from self._csv_rows(header, chain(top[header.end :], lines))
 
 
@@ -120,8 +120,9 @@ def holds_postings(path: Path) -> bool:
     with suppress(Invalid):
         head = documents.head()
         if not _is_json(head):
-            rows = _Csv(path, "", (*_OF_JOBS, *_OF_PRICES), _OF_EITHER).rows()
-            names = next(rows, (0, Row()))[1].keys()
+            table = _Csv(path, "", (*_OF_JOBS, *_OF_PRICES), _OF_EITHER)
+            next(table.rows(), None)  # which finds the header
+            names = set(table.header.names if table.header else ())
             return not names.isdisjoint(_OF_JOBS) and names.isdisjoint((*_OF_PRICES, "symbol"))
         if head.lstrip().startswith("<") or '"JobPosting"' in head:
             return True
@@ -132,15 +133,7 @@ def holds_postings(path: Path) -> bool:
 def _is_json(head: str) -> bool:
     """JSON Lines may have a title above them, and a cell of CSV may have a line of JSON in it."""
     lines = head.strip().split("\n", _LINES_LOOKED_AT)[:_LINES_LOOKED_AT]
-    return not head.strip() or any(map(starts_json, _outside_cells(lines)))
-
-
-def _outside_cells(lines: Iterable[str]) -> Iterator[str]:
-    """Blanks each line that goes on with a quoted cell."""
-    is_quoted = False
-    for line in lines:
-        yield "\n" if is_quoted else line
-        is_quoted ^= line.count('"') % 2 == 1
+    return not head.strip() or any(map(starts_json, outside_cells(lines)))
 
 
 def _drafts_in(value: object, line: int, place: str, columns: Mapping[str, str]) -> list[Draft]:

@@ -21,13 +21,14 @@ STAND_INS = {
     heading: name
     for name, headings in {
         "symbol": "productid",
-        "ts": "opentime gmttime localtime",
-        "date": "data datum tradedate dtyyyymmdd",
+        "ts": "opentime gmttime localtime snappedat",
+        "date": "data datum fecha tradedate dtyyyymmdd",
         "time": "czas",
-        "open": "openprice otwarcie",
-        "high": "highprice najwyzszy",
-        "low": "lowprice najnizszy",
+        "open": "openprice otwarcie eroffn ouv apertura abertura",
+        "high": "highprice najwyzszy hoch plushaut maximo maxima massimo",
+        "low": "lowprice najnizszy tief plusbas minimo minima",
         "close": f"closeprice closingprice last lastprice zamkniecie {NASDAQ_CLOSE} "
+        "zuletzt dernier ultimo "
         "closeclosepriceadjustedforsplits",  # Yahoo's page, whose tooltip is copied with it
         "adj_close": "adjustedclose",
     }.items()

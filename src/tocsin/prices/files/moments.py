@@ -10,16 +10,23 @@ from tocsin.times import parse_time
 
 _PACKED_CLOCK = re.compile(r"[0-9]{1,6}")  # 153000 or 1530, less any zeros that Excel took off
 _DAY_NUMBER = re.compile(r"[1-7][0-9]{4}([.,][0-9]+)?")  # a spreadsheet's, from 1927 to 2118
+_CLOCK = re.compile(r"\d\d?:\d\d")
+_BARE_DATE = re.compile(r"\d+[/.-]\d+[/.-]\d+")
+_HAS_A_DAY = re.compile(r"^\d{10}|\d[/.-]\w+[/.-]\d|\b\d{4} ")
+_NO_DAY = re.compile(r"^(1899-12-3[01]|1900-01-01)[ T]")  # what a spreadsheet puts before a clock
 _DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 
 
 class Moments:
     def __init__(self, order: str | None, zone: tzinfo) -> None:
-        self._column = TimeColumn(order, zone=zone)
+        self._column = TimeColumn(order, zone=zone, is_past=True)
         self._clock_digits = 4
         self._has_short_clock = False
         self.were_clear = True  # whether each could be read before the others had been seen
-        self.assumed: str | None = None  # a date that only `settle`'s default decided
+
+    @property
+    def assumed(self) -> str | None:
+        return self._column.assumed
 
     def observe(self, row: Row, line: int) -> None:
         if "ts" not in row and "date" in row and _PACKED_CLOCK.fullmatch(str(row.get("time"))):
@@ -33,17 +40,17 @@ class Moments:
         column, given = self._column, self._column.chosen
         column.settle(otherwise)
         self.were_clear = column.chosen == given and not self._has_short_clock
-        if given is None and column.unclear and not column.only:
-            self.assumed = column.unclear[1]
 
     def read(self, row: Row) -> int | None:
         written = self._written(row)
         return None if written is None else parse_time(self._column.plain(written))
 
     def _written(self, row: Row) -> object:
-        if "ts" in row:
-            return row["ts"]
         date, clock = row.get("date"), row.get("time")
+        if "ts" in row:
+            date = row["ts"]
+            if clock is None or not (_BARE_DATE.fullmatch(str(date)) and _CLOCK.match(str(clock))):
+                return date
         if _DAY_NUMBER.fullmatch(str(date)):
             seconds = round(Decimal(str(date).replace(",", ".")) * 86_400)
             date = str(_DAY_ZERO + timedelta(seconds=seconds))
@@ -52,4 +59,7 @@ class Moments:
         if _PACKED_CLOCK.fullmatch(clock := str(clock)):
             digits = clock.zfill(self._clock_digits)
             clock = f"{digits[:2]}:{digits[2:4]}:{digits[4:] or '00'}"
+        clock = _NO_DAY.sub("", clock)
+        if not _CLOCK.match(clock) and _HAS_A_DAY.search(clock):
+            return row["time"]  # which has its own date
         return f"{str(date).removesuffix(' 00:00:00')} {clock}"

@@ -7,7 +7,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from tocsin.errors import Invalid
-from tocsin.files.table import Row, Table, Watch, json_row, with_columns
+from tocsin.files.header import name_of, plain
+from tocsin.files.table import ANOTHER_TABLE, Row, Table, Watch, json_row, with_columns
 from tocsin.prices.files import dataframes
 from tocsin.prices.files.columns import BAR, NAMES, NEEDED, STAND_INS
 from tocsin.prices.files.order import Course, oldest_first
@@ -17,7 +18,8 @@ from tocsin.prices.ticks import Tick
 from tocsin.text import is_name
 from tocsin.times import DAY, SECOND
 
-_YEARS_AS_EPOCH = range(1900 * SECOND, 3 * DAY)  # 2024, 202403 or a spreadsheet's 45365
+_YEARS_AS_EPOCH = range(1900 * SECOND, 365 * DAY)  # 2024, 13032024 or a spreadsheet's 45365
+_OF_NO_USE = {"volume", "vol", "changepct", "dividends", "per", "openint"}
 
 
 class PriceFile:
@@ -58,7 +60,7 @@ class PriceFile:
     def ticks(self, arrived_at: int, watch: Watch | None = None) -> Iterator[Tick]:
         """Rows with no usable price are counted in `skipped`. Any other fault is an error."""
         self.skipped.clear()
-        self._partial_bars = self._clashing_bars = 0
+        self._partial_bars = self._clashing_bars = self._reader.upside_down_bars = 0
         rows = self._read(arrived_at, watch)
         if self._is_sorted:
             rows = oldest_first(rows, self._newest_first)
@@ -74,16 +76,32 @@ class PriceFile:
         elif self._course.latest and all(
             t in _YEARS_AS_EPOCH for t in self._course.latest.values()
         ):
-            yield "The times were read as epoch seconds, and so fall in January 1970."
+            yield "The times were read as epoch seconds, and so fall in 1970."
         if date := self._reader.moments.assumed:
             yield f"{date} was read month first, as Nasdaq.com writes it. --date-order overrides."
+        if number := self._reader.prices.assumed:
+            yield f"{number} was read with a decimal point. If it is thousands, give --decimal ,"
         if self._is_sorted:
             yield "The rows were not oldest first, and were put in that order."
         if self.has_bars:
             yield "Each bar is four ticks. For one tick a row, give --column price=NAME."
-        header = self._table.header
-        if header and "adj_close" in header.names and self._reader.fields({})[-1] == "close":
-            yield "The adjusted close was not used."
+        if unread := ", ".join(self._unread_headings())[:300]:
+            yield f"Not read: {unread}. --column FIELD=NAME reads one."
+        yield from self._flaws()
+
+    def _unread_headings(self) -> list[str]:
+        if (header := self._table.header) is None:
+            return []
+        read = {*NAMES.values()}.difference(NEEDED, BAR).union(self._reader.fields({}), [""])
+        pairs = zip(header.names, header.headings, strict=True)
+        unread = (h for name, h in pairs if name not in read and plain(h) not in _OF_NO_USE)
+        return list(dict.fromkeys(unread))
+
+    def _flaws(self) -> Iterator[str]:
+        if count := self._table.short_rows:
+            yield f"Rows with too few cells, which may be cut off or out of line: {count:,}."
+        if count := self._reader.upside_down_bars:
+            yield f"Bars whose low is over their high: {count:,}. Are the headings right?"
         if self._partial_bars:
             yield f"Bars that lack some of their four prices: {self._partial_bars:,}."
         if self._clashing_bars:
@@ -127,6 +145,8 @@ class PriceFile:
             except Invalid as error:
                 raise self._table.fault(error, line) from None
             if isinstance(ticks, str):
+                if ticks == "invalid_price" and _is_a_header(row):
+                    raise self._table.fault(ANOTHER_TABLE, line)
                 self.skipped[ticks] += 1
             else:
                 has_any = True
@@ -148,6 +168,11 @@ class PriceFile:
             yield ticks
 
 
+def _is_a_header(row: Row) -> bool:
+    names = {name_of(cell, NAMES) for cell in row.values() if isinstance(cell, str)}
+    return len(names.intersection(NAMES.values())) > 1
+
+
 def lone_ticks(text: bytes, line: int, hints: Hints, arrived_at: int) -> list[Tick] | str:
     """Reads a line of JSON by itself, for a pipe whose other lines are yet to come."""
     row = json_row(text, with_columns(NAMES, hints.columns), recognise=exchange_row)
@@ -155,13 +180,3 @@ def lone_ticks(text: bytes, line: int, hints: Hints, arrived_at: int) -> list[Ti
     reader.observe(row, line)
     reader.settle()
     return reader.read(row, arrived_at)
-
-
-def lone_tick(text: bytes, line: int, hints: Hints, arrived_at: int) -> Tick | str:
-    """The same, for a caller that takes one tick a line."""
-    ticks = lone_ticks(text, line, hints, arrived_at)
-    if isinstance(ticks, str):
-        return ticks
-    if len(ticks) > 1:
-        raise Invalid("invalid_tick", "It is a bar. Send bars from a file.")
-    return ticks[0]

@@ -26,6 +26,7 @@ _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|highest|lowest)\b",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 _EVENT = re.compile("dividend|split|capital gain", re.IGNORECASE)
 
 
@@ -52,11 +53,12 @@ class RowReader:
         self.symbol = hints.symbol  # for rows that have none
         self.moments = Moments(hints.date_order, hints.zone)
         self.is_timed = self.has_bars = False
+        self.upside_down_bars = 0
         self._header = header
         self._chosen = chosen_fields(hints.columns)
         self._fields = price_fields(header.names, self._chosen) if header else None
         self._may_have_footer = header is not None and not set(TIMES).isdisjoint(header.names)
-        self._prices = NumberColumn(hints.decimal)
+        self.prices = NumberColumn(hints.decimal)
         self._units: dict[str | None, tuple[str, str, int]] = {}  # the first seen, by symbol
 
     def fields(self, row: Row) -> tuple[str, ...]:
@@ -78,7 +80,7 @@ class RowReader:
         fields = self.fields(row)
         self.has_bars |= len(fields) > 1
         for name in fields:
-            self._prices.observe(value := row.get(name), line)
+            self.prices.observe(value := row.get(name), line)
             if (unit := unit_of(value)) and unit != PERCENT and "currency" not in row:
                 self._check_unit(row, (unit, str(value), line))
         self.moments.observe(row, line)
@@ -93,7 +95,7 @@ class RowReader:
 
     def settle(self) -> None:
         header = self._header
-        self._prices.settle(header.separator if header else None)
+        self.prices.settle(header.separator if header else None)
         is_nasdaqs = header is not None and NASDAQ_CLOSE in map(plain, header.headings)
         self.moments.settle("mdy" if is_nasdaqs else None)
 
@@ -101,21 +103,34 @@ class RowReader:
         """The ticks, or the reason why the row has no usable price."""
         if reason := self.aside(row):
             return reason
-        if "in_stock" in row:
-            row["in_stock"] = _in_stock(row["in_stock"])
-        cells = [self._prices.plain(row.get(name)) for name in self.fields(row)]
+        cells = [self.prices.plain(row.get(name)) for name in self.fields(row)]
         if any(isinstance(cell, str) and _EVENT.search(cell) for cell in cells):
             return "dividend_or_split"
-        prices = _path(cells) if len(cells) > 1 else []
+        prices = self._path(cells) if len(cells) > 1 else []
         row["price"] = prices[0] if prices else next((c for c in cells if c is not None), None)
+        if "in_stock" in row:
+            row["in_stock"] = _in_stock(row["in_stock"])
+            if not row["in_stock"] or not _DIGIT.search(str(row["price"])):  # such as N/A
+                row["price"], prices = None, []
         if reason := _reason_to_skip(row):
             return reason
         tick = read_tick(self._completed(row), arrived_at)
         if len(cells) == 1:
             return [tick]
+        prices = prices or [tick.price]
         return [tick._replace(price=p, seq=_seq(tick, step)) for step, p in enumerate(prices)]
 
+    def _path(self, cells: list[object]) -> list[float]:
+        """Those of a bar's prices that it has, in the order in which they most likely came."""
+        opening, low, high, close = map(_price, cells)
+        self.upside_down_bars += low is not None and high is not None and low > high
+        fell = opening is not None and close is not None and close < opening
+        path = (opening, high, low, close) if fell else (opening, low, high, close)
+        return [price for price in path if price is not None]
+
     def _completed(self, row: Row) -> Row:
+        if isinstance(seq := row.get("seq"), str) and not seq.isdigit():
+            row["seq"] = self.prices.plain(seq)
         if row.setdefault("symbol", self.symbol) is None:
             advice = "Give --symbol, or --column symbol=NAME."
             raise Invalid("invalid_symbol", f"The row has no symbol. {advice}")
@@ -130,10 +145,12 @@ class RowReader:
 
 
 def _reason_to_skip(row: Row) -> str | None:
-    if row.get("in_stock") is False:
-        return "out_of_stock"
+    """Whether a price is above zero is for the engine to judge, by its symbol's settings."""
     try:
-        parse_price(row["price"])
+        if "in_stock" in row:  # which may do without a price
+            read_tick({"symbol": "-", "price": row["price"], "in_stock": row["in_stock"]}, 0)
+        else:
+            parse_price(row["price"])
     except Invalid as error:
         return error.code
     return None
@@ -145,14 +162,6 @@ def _in_stock(value: object) -> bool:
         cause = f"{str(value)[:100]!r} is neither yes nor no. Write true or false."
         raise Invalid("invalid_field", cause, "in_stock")
     return _IN_STOCK[word]
-
-
-def _path(cells: list[object]) -> list[float]:
-    """Those of a bar's prices that it has, in the order in which they most likely came."""
-    opening, low, high, close = map(_price, cells)
-    fell = opening is not None and close is not None and close < opening
-    path = (opening, high, low, close) if fell else (opening, low, high, close)
-    return [price for price in path if price is not None]
 
 
 def _price(cell: object) -> float | None:
