@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.report import Figure, progress
-from benchmarks.ticks.engine import GENERATION, Engine
+from benchmarks.ticks.engine import Engine
+from benchmarks.ticks.loading import GENERATION
 from benchmarks.ticks.run import Take, check, load_postgresql, load_textbook, load_tocsin, rates
 from benchmarks.ticks.workload import ALERTS, Workload, generate
 from tocsin.prices import ids

@@ -3,14 +3,22 @@ they don't sequence ticks, re-arm alerts or name the tick that fired."""
 
 import io
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from benchmarks.ticks.loading import in_turn, pages
 from benchmarks.ticks.workload import Workload
 from tocsin.prices import frames
-from tocsin.prices.batch import TickBatch, firsts_of, starts_of
+from tocsin.prices.batch import TickBatch, starts_of
+
+
+def _words(numbers: NDArray[Any]) -> list[bytes]:
+    return msgspec.json.encode(numbers.tolist())[1:-1].split(b",")  # quicker than repr()
 
 
 class Textbook:
@@ -20,11 +28,14 @@ class Textbook:
         self._client = client
         self._script = client.script_load(Path(__file__).with_name("textbook.lua").read_text())
         book = workload.book
-        for side, on_side in (("above", book.is_above), ("below", ~book.is_above)):
-            pipeline, rows = client.pipeline(transaction=False), np.flatnonzero(on_side)
-            for own in np.split(rows, firsts_of(book.symbol[rows])[1:]):
-                alerts = dict(zip(own.tolist(), book.target[own].tolist(), strict=True))
-                pipeline.zadd(f"{side}:{workload.names[book.symbol[own[0]]]}", alerts)
+        for rows in pages(book.by_set(np.arange(len(book.target))), 20_000):
+            pipeline, firsts = client.pipeline(transaction=False), book.firsts_of_sets(rows)
+            pairs = in_turn(_words(book.target[rows]), _words(rows))
+            sets = (book.symbol[rows[firsts]].tolist(), book.is_above[rows[firsts]].tolist())
+            spans = pairwise([*firsts.tolist(), len(rows)])
+            for symbol, is_above, (start, end) in zip(*sets, spans, strict=True):
+                key = f"{'above' if is_above else 'below'}:{workload.names[symbol]}"
+                pipeline.execute_command("ZADD", key, *pairs[2 * start : 2 * end])
             pipeline.execute()
 
     def take_frames(self, batch: Sequence[bytes]) -> None:

@@ -5,6 +5,7 @@ near has fired. So the walks are made first; a hundred alerts a batch are put wh
 new ground in that batch, on symbols drawn by their share; and all others lie beyond the walks.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tocsin.prices import frames
-from tocsin.prices.batch import Floats, Ints, Mask, TickBatch, starts_of
+from tocsin.prices.batch import Floats, Ints, Mask, TickBatch, firsts_of, starts_of
 from tocsin.prices.ids import partition_for
+from tocsin.prices.records import NO_SEQ
 from tocsin.times import SECOND, parse_time
 
 SYMBOLS = 50_000
@@ -37,14 +39,37 @@ class Book(NamedTuple):
     target: Floats
     is_recurring: Mask
 
+    def by_set(self, rows: Ints) -> Ints:
+        """By symbol and side, and then highest first: Redis finds a place from the lowest up."""
+        keys = self._sets(rows) << 32 | to_cents(self.target[rows])
+        return rows[keys.argsort(kind="stable")[::-1]]
+
+    def firsts_of_sets(self, rows: Ints) -> Ints:
+        return firsts_of(-self._sets(rows))
+
+    def _sets(self, rows: Ints) -> Ints:
+        return self.symbol[rows] * 2 + self.is_above[rows]
+
+
+def to_cents(prices: Floats) -> Ints:
+    return np.rint(prices * 100).astype(np.int64)
+
 
 @dataclass(frozen=True)
 class Workload:
     names: list[str]
+    partition: Ints
     opening: Floats
     batches: list[list[bytes]]  # each a frame for each partition, as producers send it
     book: Book
     fires: list[list[int]]  # the rows of the alerts that each batch crosses
+
+    def opening_ticks(self) -> Iterator[TickBatch]:
+        """Every symbol's first, a partition at a time."""
+        for number in range(PARTITIONS):
+            own = np.flatnonzero(self.partition == number)
+            ones, names = np.ones_like(own), [self.names[symbol] for symbol in own.tolist()]
+            yield TickBatch(names, ones, self.opening[own], ones * OPENING_TIME, ones * NO_SEQ)
 
 
 class _Market:
@@ -115,11 +140,14 @@ def generate(batch_count: int, symbols: int = SYMBOLS, alerts: int = ALERTS) -> 
         batches.append([*map(frames.encode, market.trade(time_of_batch(number)))])
         groups.append(market.on_new_ground(old_low, old_high))
     crossed = batch_count * FIRES_PER_BATCH
+    # Before the others, so that what fires is the same whatever their number.
+    recurs = market.rng.random(alerts, np.float32) < RECURRING_SHARE
     groups.append(market.out_of_reach(alerts - crossed))
 
     symbol, is_above, cents = (np.concatenate(column) for column in zip(*groups, strict=True))
+    groups.clear()  # which may be gigabytes
     order = symbol.argsort(kind="stable")
-    is_recurring = market.rng.random(alerts) < RECURRING_SHARE
-    book = Book(symbol[order], is_above[order], cents[order] / 100, is_recurring)
-    fires = order.argsort()[:crossed].reshape(batch_count, FIRES_PER_BATCH).tolist()
-    return Workload(market.names, opening, batches, book, fires)
+    book = Book(symbol[order], is_above[order], cents[order] / 100, recurs[order])
+    firing = np.flatnonzero(order < crossed)
+    fires = firing[order[firing].argsort()].reshape(batch_count, FIRES_PER_BATCH).tolist()
+    return Workload(market.names, market.partition, opening, batches, book, fires)
