@@ -43,6 +43,17 @@ def test_it_has_every_route_and_every_field_of_the_document(app, page):
         assert part in history
 
 
+def test_a_route_shows_the_scope_for_which_it_refuses_a_plain_token(app, page):
+    shown, refused = {}, {}
+    for route in page.iter("article"):
+        method, path = words(route.find(".//h3")).split()
+        shown[method, path] = re.findall(r"Scope: (\w+)", words(route.find("header")))
+        reply = app.client.open(path, method=method, headers=bearer("ada"))
+        refused[method, path] = re.findall(r"needs a token with the scope `(\w+)`", reply.text)
+    assert shown == refused
+    assert shown["POST", "/api/v1/ticks"] == ["ingest"]
+
+
 def test_it_loads_only_its_own_files_and_every_anchor_leads_somewhere(app, page):
     assert "default-src 'none'" in app.client.get("/docs").headers["Content-Security-Policy"]
     assert not page.xpath("//*[@style] | //style | //script")

@@ -1,5 +1,6 @@
 """The console in Chromium, which also holds each page to its content security policy."""
 
+import re
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +19,15 @@ from tocsin.times import MINUTE
 pytestmark = on("embedded")
 
 MARKUP = "<img src=x onerror=alert(1)>"
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+# Playwright's own timers meet this in a mail's frame. `follow_in_mail` sees that a mail has none.
+SANDBOXED = re.compile(r"Blocked script execution in '\S+/body' because .* is sandboxed")
 expect.set_options(timeout=30_000)
 
 
@@ -27,7 +37,7 @@ def chromium():
         raise NotInstalled("Chromium is not installed")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program) as one,
+        playwright.chromium.launch(executable_path=program, args=OFFLINE) as one,
     ):
         yield one
 
@@ -63,7 +73,7 @@ def page(browser, settings):
                 yield opened
         finally:
             server.shutdown()
-    assert faults == []
+    assert [fault for fault in faults if not SANDBOXED.match(str(fault))] == []
 
 
 def press(page, words, role="button"):
@@ -77,6 +87,7 @@ def follow_in_mail(page, subject, words):
     mail = page.frame_locator("iframe")
     link = mail.get_by_role("link", name=words)
     expect(link).to_be_visible()
+    expect(mail.locator("script, img")).to_have_count(0)
     text, links = mail.locator("body").inner_text(), mail.get_by_role("link").all_inner_texts()
     with page.expect_navigation():
         link.click()

@@ -39,7 +39,11 @@ def test_rows_go_when_their_time_is_up(app):
         app.now += 1
         app.run()
         assert gone is None or (gone in before and gone not in rows(app))
-    assert (before, rows(app)) == ({"jobs": 2}, {"jobs": 1})
+    assert before == {"jobs": 2, "price_history": 1}
+    assert rows(app) == {"jobs": 1, "price_history": 1}  # the open job, and the day's prices
+    app.now = start + 5 * 366 * DAY
+    app.run()
+    assert rows(app) == {"jobs": 1}
 
 
 @on("embedded")

@@ -47,7 +47,7 @@ WAVES = [
     Wave("BTC/USD", "Bitcoin", "stock", 100_000, 400, 45),
     Wave("shop:headphones", "Wireless headphones", "product", 199, 25, 60),
 ]
-_FROM_THE_PAST = [
+_FROM_THE_PAST: list[dict[str, object]] = [
     {"symbol": "BTC/USD", "condition": "above", "target_price": "100250", "type": "recurring"}
     | {"cooldown_sec": 30, "note": "Take some profit"},
     {"symbol": "AAPL", "condition": "below", "target_price": "247.5", "type": "recurring"}

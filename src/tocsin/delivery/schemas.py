@@ -22,7 +22,9 @@ _STRING = {"type": "string"}
 
 class NewChannelSchema(Form):
     kind = fields.String(
-        required=True, validate=validate.OneOf([k.value for k in Kind if k != Kind.TOPIC])
+        required=True,
+        validate=validate.OneOf([k.value for k in Kind if k != Kind.TOPIC]),
+        **about("SMS and push work only where the operator has set them up."),
     )
     address = Name(
         MAX_ADDRESS_LENGTH,
@@ -47,14 +49,14 @@ class CodeSchema(Form):
 
 
 class ChannelSchema(ma.Schema):
-    channel_id = fields.String()
-    kind = Choice(Kind)
-    address = fields.String()
-    platform = Choice(Platform, allow_none=True)
-    status = Choice(ChannelStatus)
-    suppressed_because = Choice(Suppression, allow_none=True)
-    confirmation_sent_at = Time(allow_none=True)
-    created_at = Time()
+    channel_id = fields.String(**about("For an alert's `channel_ids`."))
+    kind = Choice(Kind, **about("How messages travel."))
+    address = fields.String(**about("Where they go."))
+    platform = Choice(Platform, allow_none=True, **about("For push."))
+    status = Choice(ChannelStatus, **about("Only an active one gets alerts."))
+    suppressed_because = Choice(Suppression, allow_none=True, **about("Why nothing is sent to it."))
+    confirmation_sent_at = Time(allow_none=True, **about("When it was last asked to confirm."))
+    created_at = Time(**about("When it was added."))
 
 
 class MadeChannelSchema(ChannelSchema):
@@ -63,25 +65,29 @@ class MadeChannelSchema(ChannelSchema):
 
 class DeliverySchema(ma.Schema):
     delivery_id = fields.String(attribute="key", **about("Also a webhook's `webhook-id`."))
-    channel_id = fields.String(allow_none=True)
-    kind = Choice(Kind, attribute="lane.kind")
-    type = fields.Function(lambda delivery: delivery.events[0].type, metadata=_STRING)
+    channel_id = fields.String(allow_none=True, **about("Null for the operator's topic."))
+    kind = Choice(Kind, attribute="lane.kind", **about("That of its channel."))
+    type = fields.Function(
+        lambda delivery: delivery.events[0].type,
+        metadata={**_STRING, "description": "Of its event, such as `alert.fired` or `job.digest`."},
+    )
     fire_ids = fields.Function(
         lambda delivery: [e.data["fire_id"] for e in delivery.events if "fire_id" in e.data],
-        metadata={"type": "array", "items": _STRING},
+        metadata={"type": "array", "items": _STRING, "description": "The fires that it tells of."},
     )
-    status = Choice(Status)
-    attempts = fields.Integer()
+    status = Choice(Status, **about("`skipped` means that it was no longer wanted."))
+    attempts = fields.Integer(**about("How often it has been tried."))
     unknown_outcomes = fields.Integer(**about("Attempts that may have arrived too."))
     last_error = fields.String(allow_none=True, **about("Why it has not been sent."))
-    next_attempt_at = Time(attribute="due_at", allow_none=True)
-    created_at = Time()
-    sent_at = Time(allow_none=True)
+    next_attempt_at = Time(attribute="due_at", allow_none=True, **about("Null once it is settled."))
+    created_at = Time(**about("When it became owed."))
+    sent_at = Time(allow_none=True, **about("When the other end took it."))
 
 
 class TimeOfDay(fields.Field[time]):
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(metadata={**_STRING, "examples": ["07:00"]}, **kwargs)
+    def __init__(self, description: str, **kwargs: Any) -> None:
+        metadata = {**_STRING, "description": description, "examples": ["07:00"]}
+        super().__init__(metadata=metadata, **kwargs)
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> time:
         if not (isinstance(value, str) and (parts := _TIME_OF_DAY.fullmatch(value))):
@@ -106,8 +112,8 @@ def zones() -> dict[str, str]:
 
 
 class QuietHoursSchema(ma.Schema):
-    start = TimeOfDay(required=True)
-    end = TimeOfDay(required=True)
+    start = TimeOfDay("Like `22:00`.", required=True)
+    end = TimeOfDay("Like `07:00`. It may be on the next day.", required=True)
 
     @ma.post_load
     def _make(self, given: dict[str, Any], **kwargs: Any) -> QuietHours:
@@ -119,6 +125,10 @@ class QuietHoursSchema(ma.Schema):
 
 
 class PreferencesSchema(Form):
-    timezone = Zone()
-    digest_time = TimeOfDay()
-    quiet_hours = fields.Nested(QuietHoursSchema, allow_none=True)
+    timezone = Zone(**about("An IANA name, like `Europe/Berlin`. By default, `UTC`."))
+    digest_time = TimeOfDay("When daily and weekly job mail goes. By default, `08:00`.")
+    quiet_hours = fields.Nested(
+        QuietHoursSchema,
+        allow_none=True,
+        **about("Messages to people wait until they end. Webhooks don't."),
+    )

@@ -27,7 +27,7 @@ class Facet(fields.Field[str | list[str]]):
 
     _value = Text(MAX_NAME_LENGTH)
 
-    def __init__(self, description: str = "") -> None:
+    def __init__(self, description: str) -> None:
         listed = {"type": "array", "items": _STRING, "maxItems": MAX_FACET_VALUES}
         metadata = {"anyOf": [_STRING, listed, {"type": "null"}], "description": description}
         super().__init__(allow_none=True, metadata=metadata)
@@ -61,14 +61,16 @@ class SearchSchema(ma.Schema):
     keywords = Text(
         keywords.MAX_LENGTH,
         allow_none=True,
-        **about('Such as: (java OR kotlin) "data engineer" title:senior -intern'),
+        **about(
+            'For title and description, like `(java OR go) "data engineer" title:lead -intern`.'
+        ),
     )
-    country = Country("Kept as its ISO 3166 code.")
-    city = Facet()
-    level = Facet()
-    remote = fields.Boolean(allow_none=True)
-    team = Facet()
-    company = Facet()
+    country = Country("An English name or ISO 3166 code, or a list of them. Kept as the code.")
+    city = Facet("One, or any of a list. With `country`, one location must fit both.")
+    level = Facet("Such as `senior`, or any of a list. Case and accents don't matter.")
+    remote = fields.Boolean(allow_none=True, **about("A hybrid job is not remote."))
+    team = Facet("A whole name, or any of a list.")
+    company = Facet("A whole name, or any of a list.")
 
     @ma.post_load
     def _check(self, given: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
@@ -81,7 +83,11 @@ class SearchSchema(ma.Schema):
 
 
 class PreviewRequestSchema(Form):
-    query = fields.Nested(SearchSchema, required=True)
+    query = fields.Nested(
+        SearchSchema,
+        required=True,
+        **about("Give at least one part. Each that is given must hold."),
+    )
 
 
 class NewJobAlertSchema(PreviewRequestSchema):
@@ -93,8 +99,11 @@ class NewJobAlertSchema(PreviewRequestSchema):
 
 class JobAlertEditSchema(NewJobAlertSchema):
     query = fields.Nested(SearchSchema, **about("Replaces the whole query."))
-    frequency = Choice(Frequency)
-    status = fields.String(validate=validate.OneOf([Status.ACTIVE.value, Status.PAUSED.value]))
+    frequency = Choice(Frequency, **about("How often its jobs are mailed."))
+    status = fields.String(
+        validate=validate.OneOf([Status.ACTIVE.value, Status.PAUSED.value]),
+        **about("Pauses or resumes it."),
+    )
 
 
 class EmailAddress(Name):
@@ -107,60 +116,66 @@ class EmailAddress(Name):
 
 
 class SubscriptionSchema(NewJobAlertSchema):
-    email = EmailAddress(MAX_NAME_LENGTH - len(SUBSCRIBER), required=True)
+    email = EmailAddress(
+        MAX_NAME_LENGTH - len(SUBSCRIBER), required=True, **about("It gets a link to confirm.")
+    )
     timezone = Zone(allow_none=True, **about("It takes effect when the link is used."))
 
 
 class JobAlertSchema(ma.Schema):
-    alert_id = fields.String()
-    query = fields.Nested(SearchSchema, attribute="search")
-    name = fields.String(allow_none=True)
-    frequency = Choice(Frequency)
-    status = Choice(Status)
-    warnings = fields.List(fields.String())
+    alert_id = fields.String(**about("For the routes under `/job-alerts/`."))
+    query = fields.Nested(SearchSchema, attribute="search", **about("What it looks for."))
+    name = fields.String(allow_none=True, **about("Its heading in mail."))
+    frequency = Choice(Frequency, **about("How often its jobs are mailed."))
+    status = Choice(Status, **about("It is pending until its owner has a confirmed address."))
+    warnings = fields.List(fields.String(), **about("Codes, such as `lowercase_operator`."))
     last_sent_at = Time(allow_none=True, **about("When it last had jobs in a digest."))
-    created_at = Time()
-    updated_at = Time()
+    created_at = Time(**about("When it was saved."))
+    updated_at = Time(**about("When it was last changed."))
 
 
 class PlaceSchema(ma.Schema):
-    country = fields.String(allow_none=True)
-    city = fields.String(allow_none=True)
+    country = fields.String(allow_none=True, **about("Its ISO 3166 code, if it is a known one."))
+    city = fields.String(allow_none=True, **about("As it was sent."))
 
 
 class ListingSchema(ma.Schema):
-    title = fields.String()
-    company = fields.String(allow_none=True)
+    title = fields.String(**about("Plain text, to be escaped in a page."))
+    company = fields.String(allow_none=True, **about("The employer."))
     url = fields.String(allow_none=True, **about("As it was sent. Check it before linking to it."))
-    locations = fields.List(fields.Nested(PlaceSchema))
-    level = fields.String(allow_none=True)
-    remote = fields.Boolean()
-    team = fields.String(allow_none=True)
+    locations = fields.List(
+        fields.Nested(PlaceSchema), **about("A remote job with none is open to any country.")
+    )
+    level = fields.String(allow_none=True, **about("Such as `senior`."))
+    remote = fields.Boolean(**about("False if it is hybrid, or doesn't say."))
+    team = fields.String(allow_none=True, **about("Such as `Platform`."))
 
 
 class MatchEventSchema(ma.Schema):
-    alert_id = fields.String()
-    job_id = fields.String()
-    version_class = fields.Integer()
-    matched_at = Time()
+    alert_id = fields.String(**about("The job alert that it fits."))
+    job_id = fields.String(**about("The `id` that the job was sent with."))
+    version_class = fields.Integer(
+        **about("Rises when the job reopens, or its title, locations, remote or level change.")
+    )
+    matched_at = Time(**about("When the match was recorded."))
     why = fields.Dict(**about("For each part of the query, what in the posting met it."))
     job = fields.Nested(ListingSchema, attribute="listing", **about("As it is now."))
 
 
 class MatchSchema(MatchEventSchema):
-    state = Choice(MatchState)
-    skipped_because = fields.String(allow_none=True)
+    state = Choice(MatchState, **about("It is pending until it is in a digest."))
+    skipped_because = fields.String(allow_none=True, **about("A code, such as `job_closed`."))
 
 
 class ShownSchema(ma.Schema):
-    job_id = fields.String()
-    posted_at = Time()
-    job = fields.Nested(ListingSchema, attribute="listing")
+    job_id = fields.String(**about("The `id` that the job was sent with."))
+    posted_at = Time(**about("When Tocsin got this posting."))
+    job = fields.Nested(ListingSchema, attribute="listing", **about("As it is now."))
 
 
 class PreviewSchema(ma.Schema):
     items = fields.List(fields.Nested(ShownSchema), **about("The latest that are still open."))
     matched = fields.Integer(**about("How many of the sampled postings it matches."))
-    sampled = fields.Integer()
+    sampled = fields.Integer(**about("How many of the latest postings it was tried on."))
     per_day = fields.Float(**about("About how many it would match."))
     frequency = Choice(Frequency, **about("What an alert with this query gets by default."))

@@ -9,7 +9,7 @@ from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from tocsin.errors import Invalid, TooLarge
-from tocsin.forms import Form, Text, WholeNumber
+from tocsin.forms import Form, Text, WholeNumber, about
 from tocsin.storage.paging import PageRequest
 from tocsin.text import parse_json
 from tocsin.web.context import authenticate
@@ -71,23 +71,29 @@ def array_body(item: type[ma.Schema], most: int) -> dict[str, Any]:
 
 
 class ReasonSchema(ma.Schema):
-    index = ma.fields.Integer(required=True)
-    reason = ma.fields.String(required=True)
-    detail = ma.fields.String()
+    index = ma.fields.Integer(required=True, **about("Its place in the batch, from 0."))
+    reason = ma.fields.String(required=True, **about("A stable code, such as `stale`."))
+    detail = ma.fields.String(**about("The cause, for people."))
+
+
+def _reasons(description: str) -> ma.fields.Field[Any]:
+    return ma.fields.List(ma.fields.Nested(ReasonSchema), required=True, **about(description))
 
 
 class ReportSchema(ma.Schema):
     """What became of each of a batch."""
 
-    accepted = ma.fields.Integer(required=True)
-    dropped = ma.fields.List(ma.fields.Nested(ReasonSchema), required=True)
-    held = ma.fields.List(ma.fields.Nested(ReasonSchema), required=True)
-    rejected = ma.fields.List(ma.fields.Nested(ReasonSchema), required=True)
+    accepted = ma.fields.Integer(required=True, **about("How many counted."))
+    dropped = _reasons("Those that were repeats, or out of date.")
+    held = _reasons("Ticks that jumped too far, and wait for the next to bear them out.")
+    rejected = _reasons("Those that were not valid. They don't spoil the rest.")
 
 
 class PageQuery(Form):
-    limit = WholeNumber(1, MAX_PAGE_SIZE, load_default=PageRequest.limit)
-    cursor = Text(200, metadata={"description": "The `next_cursor` of the page before."})
+    limit = WholeNumber(
+        1, MAX_PAGE_SIZE, load_default=PageRequest.limit, **about("The most items in a page.")
+    )
+    cursor = Text(200, **about("The `next_cursor` of the page before."))
 
 
 def take_page(query: dict[str, Any]) -> PageRequest:
@@ -97,8 +103,14 @@ def take_page(query: dict[str, Any]) -> PageRequest:
 def page_of(item: type[ma.Schema]) -> type[ma.Schema]:
     return ma.Schema.from_dict(
         {
-            "items": ma.fields.List(ma.fields.Nested(item), required=True),
-            "next_cursor": ma.fields.String(allow_none=True, required=True),
+            "items": ma.fields.List(
+                ma.fields.Nested(item), required=True, **about("One page of the list.")
+            ),
+            "next_cursor": ma.fields.String(
+                allow_none=True,
+                required=True,
+                **about("The `cursor` for the next page. Null on the last."),
+            ),
         },
         name=item.__name__.replace("Schema", "PageSchema"),
     )

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from flask import current_app, g, request
+from flask_smorest import Blueprint
 
 from tocsin.errors import Forbidden, Invalid, Unauthenticated
 from tocsin.jobs.records import SUBSCRIBER
@@ -48,13 +49,16 @@ def user_id() -> str:
 
 
 def needs(scope: Scope) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Also says so in the OpenAPI document."""
+
     def decorate(route: Callable[P, T]) -> Callable[P, T]:
         @wraps(route)
         def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
             require(scope)
             return route(*args, **kwargs)
 
-        return guarded
+        documented: Callable[P, T] = Blueprint.doc(security=[{"token": [scope.value]}])(guarded)
+        return documented
 
     return decorate
 

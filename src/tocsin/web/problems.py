@@ -8,7 +8,7 @@ from flask import Flask, Response, jsonify, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from tocsin import errors
-from tocsin.forms import InvalidFields
+from tocsin.forms import InvalidFields, about
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +33,18 @@ _HTTP_CODES = {404: "not_found", 405: "method_not_allowed", 500: "internal_error
 
 
 class FaultSchema(ma.Schema):
-    code = ma.fields.String(required=True)
-    detail = ma.fields.String(required=True)
-    field = ma.fields.String()
+    code = ma.fields.String(required=True, **about("For programs, such as `unknown_symbol`."))
+    detail = ma.fields.String(required=True, **about("For people. Its words may change."))
+    field = ma.fields.String(**about("The field to blame, such as `query.country`."))
 
 
 class ProblemSchema(FaultSchema):
-    type = ma.fields.String(required=True)
-    title = ma.fields.String(required=True)
-    status = ma.fields.Integer(required=True)
-    errors = ma.fields.List(ma.fields.Nested(FaultSchema))
+    type = ma.fields.String(required=True, **about("Always `about:blank`. Go by `code`."))
+    title = ma.fields.String(required=True, **about("The name of the HTTP status."))
+    status = ma.fields.Integer(required=True, **about("The HTTP status."))
+    errors = ma.fields.List(
+        ma.fields.Nested(FaultSchema), **about("With several faults, the first 20.")
+    )
 
 
 def register(app: Flask) -> None:

@@ -57,7 +57,7 @@ def register(app: Flask, services: Services) -> None:
     app.jinja_env.filters |= formats.FILTERS | {"in_words": in_words, "entry": _entry}
     app.jinja_env.globals["nonce"] = secrets.token_urlsafe
     if prefix := unquote(urlsplit(given.links_url).path).rstrip("/"):
-        app.wsgi_app = _under(prefix, app.wsgi_app)  # type: ignore[method-assign]
+        app.wsgi_app = _under(prefix, app.wsgi_app)  # type: ignore[assignment, method-assign]
 
     @app.url_defaults
     def name_the_version(endpoint: str, values: dict[str, Any]) -> None:

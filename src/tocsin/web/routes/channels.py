@@ -16,7 +16,7 @@ from tocsin.delivery.schemas import (
     NewChannelSchema,
 )
 from tocsin.delivery.store.deliveries import DeliveryFilter
-from tocsin.forms import Choice, Id, number_of
+from tocsin.forms import Choice, Id, about, number_of
 from tocsin.storage.paging import Page
 from tocsin.text import parse_json
 from tocsin.web.blueprint import (
@@ -34,12 +34,12 @@ blueprint = api_blueprint("channels", "Where the caller's fires are sent, and wh
 
 
 class DeliveryQuery(PageQuery):
-    status = Choice(Status)
+    status = Choice(Status, **about("Only those in this state."))
     channel_id = Id()
 
 
 class FeedbackTakenSchema(ma.Schema):
-    suppressed = ma.fields.Integer(required=True)
+    suppressed = ma.fields.Integer(required=True, **about("How many addresses it stopped."))
 
 
 @blueprint.post("/channels")
@@ -110,5 +110,5 @@ def list_deliveries(query: dict[str, Any]) -> Page[Delivery]:
 @blueprint.doc(requestBody={"content": {"application/json": {"schema": {"type": "object"}}}})
 @blueprint.response(200, FeedbackTakenSchema)
 def take_ses_event() -> Taken:
-    """Take a bounce, complaint or delivery from SES, wrapped by SNS or not. For `admin`."""
+    """Take a bounce, complaint or delivery from SES, wrapped by SNS or not."""
     return services().feedback.take(parse_json(read_body(MAX_BATCH_BYTES)))

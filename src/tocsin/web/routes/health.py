@@ -6,6 +6,7 @@ from flask import Response
 
 from tocsin import health
 from tocsin.errors import Unavailable
+from tocsin.forms import about
 from tocsin.web.context import services
 
 blueprint = flask_smorest.Blueprint("health", __name__, description="Probes. They need no token.")
@@ -15,7 +16,7 @@ _TEXT = {"description": "OK", "content": {"text/plain": {"schema": {"type": "str
 
 
 class HealthSchema(ma.Schema):
-    status = ma.fields.String(required=True)
+    status = ma.fields.String(required=True, **about("Always `ok`. A failure is a 503."))
 
 
 @blueprint.get("/healthz")

@@ -5,7 +5,7 @@ from typing import Any
 import marshmallow as ma
 from flask import url_for
 
-from tocsin.forms import Choice, number_of
+from tocsin.forms import Choice, about, number_of
 from tocsin.jobs.query import Query
 from tocsin.jobs.recent import Preview
 from tocsin.jobs.records import JobAlert, Match, Status
@@ -27,11 +27,11 @@ blueprint = api_blueprint("job-alerts", "Saved searches for jobs, and their matc
 
 
 class JobAlertQuery(PageQuery):
-    status = Choice(Status)
+    status = Choice(Status, **about("Only those in this state."))
 
 
 class AcceptedSchema(ma.Schema):
-    status = ma.fields.String(required=True)
+    status = ma.fields.String(required=True, **about("Always `accepted`."))
 
 
 @blueprint.post("/job-alerts")
@@ -95,7 +95,7 @@ def list_matches(query: dict[str, Any], alert_id: str) -> Page[Match]:
 @blueprint.arguments(SubscriptionSchema)
 @blueprint.response(202, AcceptedSchema)
 def subscribe(fields: dict[str, Any]) -> dict[str, str]:
-    """Save a search for a visitor with no account. This needs the scope `subscribe`.
+    """Save a search for a visitor with no account.
 
     They confirm it by a mailed link. The reply is the same whatever is known of the address.
     """

@@ -13,7 +13,7 @@ blueprint = api_blueprint("me", "The caller's preferences, and the erasing of th
 @blueprint.get("/me")
 @blueprint.response(200, PreferencesSchema)
 def get_me() -> Preferences:
-    """Read the time zone and quiet hours."""
+    """Read the time zone, the time of digests and the quiet hours."""
     return services().people.preferences(user_id())
 
 
@@ -21,7 +21,7 @@ def get_me() -> Preferences:
 @blueprint.arguments(PreferencesSchema)
 @blueprint.response(200, PreferencesSchema)
 def edit_me(fields: dict[str, Any]) -> Preferences:
-    """Set them."""
+    """Set the given preferences, and keep the rest."""
     return services().people.prefer(user_id(), fields)
 
 
