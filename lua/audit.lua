@@ -18,7 +18,8 @@ local function scores_for(member, phase, cooldown_ends, rule)
   if phase == 'cooling' then
     return { cooling = tonumber(cooldown_ends), [kind.behind] = tonumber(rule:match('%S+$')) }
   end
-  return { [phase == 'ready' and kind.ahead or kind.behind] = tonumber(rule:match('%S+')) }
+  local set = phase == 'ready' and kind.ahead or kind.behind
+  return { [set] = score_in(set, kind, tonumber(rule:match('%S+'))) }
 end
 
 -- A tick can reach only those entries that lie outside the stored zone.
@@ -30,7 +31,7 @@ local function is_within_reach(zone, set, score)
 end
 
 local function is_in_place(slot, member, scores)
-  local zone = read_records(keys.zones, ZONE_BYTES, slot, 1)
+  local zone = read_edges(slot)
   for set in pairs(EMPTY) do
     local score = tonumber(redis.call('ZSCORE', set_key(slot, set), member) or nil)
     if score ~= scores[set] or (score and not is_within_reach(zone, set, score)) then

@@ -57,7 +57,7 @@ local function put_in(edit)
   if phase ~= 'fired' then
     journal.note(phase, edit.member)
   end
-  journal.note_quotes(edit.slot, symbol.quote)
+  journal.note_quotes(edit.slot, symbol.packed_quote)
 
   -- Feeders may be screening against the stored zone, which can only have widened since they
   -- read it under this token.

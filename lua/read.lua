@@ -3,7 +3,7 @@
 -- Keys:  mark, tokens, quotes, zones, unfinished, positions, turn
 -- Args:  caller, generation, source, a token to take the turn with or '', its length in ms,
 --        then (first slot, count) for each span
--- Reply: ok, token, the source's position or '', quotes, zones
+-- Reply: ok, token, the source's position or '', quotes, zones, the splits to come or ''
 --        | not_built | rebuilt | unfinished | busy
 -- Twice: harmless.
 --@include call server mark tokens packed guard
@@ -38,4 +38,5 @@ while more() do
 end
 
 local position = redis.call('HGET', keys.positions, source) or ''
-return { 'ok', current_token(), position, table.concat(quotes), table.concat(zones) }
+local splits = redis.call('HGET', keys.mark, 'splits') or ''
+return { 'ok', current_token(), position, table.concat(quotes), table.concat(zones), splits }

@@ -45,11 +45,10 @@ end
 
 -- The set in which `place` would leave the alert with its phase unchanged, if there is one.
 local function resting_set(kind, phase, level)
-  local price = symbol.price
-  local is_met = price and trips(kind.ahead, tonumber(level), price)
-  if phase == 'ready' and not is_met then
+  local met = is_met(kind, tonumber(level), symbol.quote)
+  if phase == 'ready' and not met then
     return kind.ahead
-  elseif phase == 'waiting' and (is_met or not price) then
+  elseif phase == 'waiting' and met ~= false then
     return kind.behind
   end
 end
@@ -66,7 +65,7 @@ for slot, member, letter, phase, cooldown_ends, rule, level in alerts:gmatch(LIN
     symbol, gathered = open_quoted(slot), 0
   end
   local kind = KINDS[letter]
-  local set = resting_set(kind, phase, level)
+  local set = not kind.stock and resting_set(kind, phase, level)
   if set then
     gather(set, level, member)
     if kind.recurring then

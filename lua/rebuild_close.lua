@@ -22,4 +22,4 @@ if type(redis.pcall('XLEN', keys.stream)) ~= 'number' then
   redis.call('DEL', keys.mark, keys.stream)
 end
 local size = redis.pcall('STRLEN', keys.zones)
-return { 'ok', type(size) == 'number' and size / ZONE_BYTES or 0 }
+return { 'ok', type(size) == 'number' and math.ceil(size / ZONE_BYTES) or 0 }

@@ -1,15 +1,17 @@
 -- Copies symbols from SQL: each one's slot and, if it has any, the settings that judge its ticks.
 --
--- Keys:  mark, names, settings
--- Args:  generation, then (symbol, slot, settings or '') for each; settings start with a version
+-- Keys:  mark, names, settings, tokens, zones
+-- Args:  generation, a new token, then (symbol, slot, settings or '') for each; settings start
+--        with a version and the greatest jump
 -- Reply: ok | not_built | rebuilt
 -- Twice: harmless, and so is a late run, since older settings never replace newer ones.
---@include call server mark
+--@include call server mark tokens packed
 
 if not state or state == 'closed' then
   return { 'not_built' }
 end
-if generation ~= take() then
+local expected_generation, new_token = take(2)
+if generation ~= expected_generation then
   return { 'rebuilt' }
 end
 
@@ -17,11 +19,19 @@ local function version(settings)
   return tonumber(string.match(settings or '0', '%d+'))
 end
 
+local has_changed_zones = false
 while more() do
   local symbol, slot, settings = take(3)
   redis.call('HSET', keys.names, symbol, slot)
   if settings ~= '' and version(settings) > version(redis.call('HGET', keys.settings, slot)) then
     redis.call('HSET', keys.settings, slot, settings)
+    local jump = write_double(tonumber(string.match(settings, ' (%S+)')))
+    if jump ~= string.sub(read_records(keys.zones, ZONE_BYTES, slot, 1), EDGES_BYTES + 1) then
+      has_changed_zones = redis.call('SETRANGE', keys.zones, slot * ZONE_BYTES + EDGES_BYTES, jump)
+    end
   end
+end
+if has_changed_zones then
+  change_token(new_token)
 end
 return { 'ok' }

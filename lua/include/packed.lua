@@ -1,6 +1,8 @@
 -- The packed records of prices/index/layout.py. Doubles are little-endian, and are converted by
 -- hand where there is no `struct`, as in fakeredis.
-local QUOTE_BYTES, ZONE_BYTES, PAGE_SLOTS = 32, 24, 32
+local QUOTE_BYTES, ZONE_BYTES, PAGE_SLOTS = 48, 32, 32
+local EDGES_BYTES = 24 -- of a zone. The rest is a setting, which only feeders read.
+local SOLD_OUT, BARE, UNPRICED = 1, 2, 4 -- a quote's flags
 
 -- The double that starts `offset` bytes into `bytes`. Infinity overflows to itself.
 local function read_double(bytes, offset)
@@ -49,4 +51,26 @@ end
 
 local function is_blank(record)
   return record == string.rep('\0', #record)
+end
+
+local function read_edges(slot)
+  return string.sub(read_records(keys.zones, ZONE_BYTES, slot, 1), 1, EDGES_BYTES)
+end
+
+local function read_flags(bytes, offset)
+  return string.byte(bytes, offset + 45)
+end
+
+-- The quote that starts `offset` bytes into `bytes`. `price` is nil until a tick has given one.
+local function read_quote(bytes, offset)
+  local flags = read_flags(bytes, offset)
+  local function has(flag)
+    return flags % (2 * flag) >= flag
+  end
+  return {
+    price = not has(UNPRICED) and read_double(bytes, offset) or nil,
+    clock = read_double(bytes, offset + 8),
+    available = not has(SOLD_OUT),
+    bare = has(BARE),
+  }
 end

@@ -4,9 +4,11 @@
 -- when it is under, and `cooling` is scored by the time at which a cooldown ends. A level lies
 -- between two possible prices, so no price equals it and one score serves in either set.
 --
--- A member is `<owner><kind><number>.<version>`. The kind is `a` for above and `b` for below, in
--- upper case if recurring. Only recurring alerts have a rule: `<level> <cooldown µs> <retrace
--- level>`, with `-` for what is not set.
+-- A member is `<owner><kind><number>.<version>`. The kind is `a` for above, `b` for below and `s`
+-- for in stock, in upper case if recurring. Only recurring alerts have a rule: `<level> <cooldown
+-- µs> <retrace level>`, with `-` for what is not set.
+--
+-- An in-stock alert lies at the far end of a set, where no price reaches it.
 local EMPTY = { rising = math.huge, falling = -math.huge, cooling = math.huge }
 
 local function set_key(slot, set)
@@ -66,6 +68,8 @@ local KINDS = {
   b = { ahead = 'falling', behind = 'rising' },
   A = { ahead = 'rising', behind = 'falling', recurring = true },
   B = { ahead = 'falling', behind = 'rising', recurring = true },
+  s = { ahead = 'rising', behind = 'falling', stock = true },
+  S = { ahead = 'rising', behind = 'falling', stock = true, recurring = true },
 }
 
 local function kind_of(member)
@@ -78,16 +82,26 @@ local function rule_of(member)
   return { level = tonumber(level), cooldown = tonumber(cooldown), retrace = tonumber(retrace) }
 end
 
--- Puts an alert on the side that `price` calls for, and returns its phase. With no price it
--- waits, so that the first tick only sets its side.
-local function arm(symbol, member, level, price)
-  local kind = kind_of(member)
-  if price and not trips(kind.ahead, level, price) then
-    add(symbol, kind.ahead, level, member)
-    return 'ready'
+local function score_in(set, kind, level)
+  return kind.stock and EMPTY[set] or level
+end
+
+-- Nil where the quote doesn't tell.
+local function is_met(kind, level, quote)
+  if kind.stock then
+    return quote.available
   end
-  add(symbol, kind.behind, level, member)
-  return 'waiting'
+  return quote.price and trips(kind.ahead, level, quote.price)
+end
+
+-- Puts an alert on the side that `quote` calls for, and returns its phase. With no price it
+-- waits, so that the first tick only sets its side.
+local function arm(symbol, member, level, quote)
+  local kind = kind_of(member)
+  local is_ready = is_met(kind, level, quote) == false
+  local set = is_ready and kind.ahead or kind.behind
+  add(symbol, set, score_in(set, kind, level), member)
+  return is_ready and 'ready' or 'waiting'
 end
 
 local function cool(symbol, member, rule, cooldown_ends)
@@ -99,8 +113,10 @@ local function cool(symbol, member, rule, cooldown_ends)
   end
 end
 
-local function fire_heading(price, time, clock)
-  return 'fired:' .. exact(price) .. ':' .. exact(time) .. ':' .. exact(clock)
+-- A restock is told with a price only if its own tick gave one.
+local function fire_heading(quote, time, is_restock)
+  local price = is_restock and quote.bare and '' or exact(quote.price)
+  return 'fired:' .. price .. ':' .. exact(time) .. ':' .. exact(quote.clock)
 end
 
 local function fire(symbol, member, heading, clock)

@@ -3,14 +3,24 @@
 -- A path is `steps` and `blocks`. Step 0 is the quote that it starts from, and each later step is
 -- a tick: its quote, then its time. `blocks` has the lowest and highest price of each 32 steps.
 -- What the budget doesn't cover is kept in `unfinished`, so no crash of the caller can lose it.
-local STEP_BYTES, BLOCK_BYTES, BLOCK_STEPS = 40, 16, 32
-local PRICE, CLOCK, TIME = 0, 8, 32
+local STEP_BYTES, BLOCK_BYTES, BLOCK_STEPS = 56, 16, 32
+local PRICE, CLOCK, TIME = 0, 8, 48
 local SYMBOL_COST = 8 -- opening a symbol and saving its zone, in entries popped
 
 local budget = 0
 
 local function field(path, step, offset)
   return read_double(path.steps, step * STEP_BYTES + offset)
+end
+
+local function quote_at(path, step)
+  return read_quote(path.steps, step * STEP_BYTES)
+end
+
+local function spend(due)
+  local count = math.min(due, math.max(budget, 0))
+  budget = budget - count
+  return count
 end
 
 -- Takes what `value` trips out of a set, as far as the budget goes. Returns members and scores
@@ -20,8 +30,7 @@ local function pop(symbol, set, value)
   local due = redis.call(
     'ZCOUNT', key, falling and exact(value) or '-inf', falling and '+inf' or exact(value)
   )
-  local count = math.min(due, math.max(budget, 0))
-  budget = budget - count
+  local count = spend(due)
   -- One entry more than is taken, for the new edge.
   local entries = redis.call(falling and 'ZREVRANGE' or 'ZRANGE', key, 0, count, 'WITHSCORES')
   symbol[set] = entries[2 * count + 2] and tonumber(entries[2 * count + 2]) or EMPTY[set]
@@ -38,7 +47,7 @@ local function wake(symbol, path, step)
   if clock < symbol.cooling then
     return true
   end
-  local price_before = field(path, step - 1, PRICE)
+  local before = quote_at(path, step - 1)
   local entries, complete = pop(symbol, 'cooling', clock)
   for index = 1, #entries, 2 do
     local member = entries[index]
@@ -46,7 +55,7 @@ local function wake(symbol, path, step)
     if rule.retrace then
       remove(symbol.slot, kind_of(member).behind, member)
     end
-    journal.note(arm(symbol, member, rule.level, price_before), member)
+    journal.note(arm(symbol, member, rule.level, before), member)
   end
   return complete
 end
@@ -56,22 +65,56 @@ local function cross(symbol, path, step, set, price)
   if not trips(set, symbol[set], price) then
     return true
   end
-  local clock = field(path, step, CLOCK)
-  local heading = fire_heading(price, field(path, step, TIME), clock)
+  local quote = quote_at(path, step)
+  local heading = fire_heading(quote, field(path, step, TIME))
   local entries, complete = pop(symbol, set, price)
   for index = 1, #entries, 2 do
     local member = entries[index]
     local kind = kind_of(member)
     if set == kind.ahead then
-      fire(symbol, member, heading, clock)
+      fire(symbol, member, heading, quote.clock)
     elseif kind.recurring then
       remove(symbol.slot, 'cooling', member)
-      journal.note(arm(symbol, member, rule_of(member).level, price), member)
+      journal.note(arm(symbol, member, rule_of(member).level, quote), member)
     else
-      journal.note(arm(symbol, member, tonumber(entries[index + 1]), price), member)
+      journal.note(arm(symbol, member, tonumber(entries[index + 1]), quote), member)
     end
   end
   return complete
+end
+
+-- Fires the in-stock alerts that are ready, or readies those that wait, as the quote calls for.
+local function turn_stock(symbol, quote, time)
+  local set = quote.available and 'rising' or 'falling'
+  local key, far_end = set_key(symbol.slot, set), exact(EMPTY[set])
+  local due = redis.call('ZCOUNT', key, far_end, far_end)
+  local count = spend(due)
+  local entries = count > 0 and redis.call(quote.available and 'ZPOPMAX' or 'ZPOPMIN', key, count)
+  local heading = quote.available and fire_heading(quote, time, true)
+  for index = 1, 2 * count, 2 do
+    if heading then
+      fire(symbol, entries[index], heading, quote.clock)
+    else
+      journal.note(arm(symbol, entries[index], nil, quote), entries[index])
+    end
+  end
+  return count == due
+end
+
+-- All that a step does after its cooldowns. Returns whether the budget covered it.
+local function act(symbol, path, step)
+  local flags = read_flags(path.steps, step * STEP_BYTES)
+  local has_turned = flags ~= read_flags(path.steps, (step - 1) * STEP_BYTES)
+  if has_turned or flags ~= 0 then
+    local quote = quote_at(path, step)
+    if has_turned and not turn_stock(symbol, quote, field(path, step, TIME)) then
+      return false
+    elseif not (quote.available and quote.price) then
+      return true
+    end
+  end
+  local price = field(path, step, PRICE)
+  return cross(symbol, path, step, 'rising', price) and cross(symbol, path, step, 'falling', price)
 end
 
 -- Whether the zone holds all of the block that ends at step `last`.
@@ -96,9 +139,7 @@ local function advance(symbol, path)
       budget, path.step = budget - 1, last + 1
     else
       path.woken = path.woken or wake(symbol, path, step)
-      local price = field(path, step, PRICE)
-      if not (path.woken and cross(symbol, path, step, 'rising', price)
-        and cross(symbol, path, step, 'falling', price)) then
+      if not (path.woken and act(symbol, path, step)) then
         return false
       end
       -- Popping entries widens the zone, often so far that the rest of the block is inside it.

@@ -7,7 +7,7 @@ import marshmallow as ma
 
 from tocsin.errors import Invalid
 from tocsin.text import MAX_NAME_LENGTH, is_name, is_storable, whole_number
-from tocsin.times import format_time
+from tocsin.times import format_time, parse_time
 
 _CODES = {
     "Unknown field.": "unknown_field",
@@ -96,6 +96,16 @@ class WholeNumber(ma.fields.Integer):
 class Time(ma.fields.DateTime):
     def _serialize(self, value: Any, attr: Any, obj: Any, **kwargs: Any) -> str | None:
         return None if value is None else format_time(value)
+
+
+class Moment(ma.fields.Field[int]):
+    """A time that is given: RFC 3339 with an offset, or since the epoch."""
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
+        try:
+            return parse_time(value)
+        except Invalid as error:
+            raise refuse(error) from None
 
 
 class Choice(ma.fields.Enum[Any]):

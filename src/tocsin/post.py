@@ -7,7 +7,7 @@ from functools import partial
 
 from tocsin import loops, times
 from tocsin.delivery.links import Links
-from tocsin.delivery.records import EventType, Kind
+from tocsin.delivery.records import PRICE_EVENTS, EventType, Kind
 from tocsin.delivery.sending.desk import Desk, Subjects
 from tocsin.delivery.sending.dispatcher import Dispatcher
 from tocsin.delivery.sending.guards import Guards
@@ -60,7 +60,7 @@ def open_post(services: Services, wrap: Wrap | None = None) -> Iterator[Post]:
 
 def make_desk(services: Services) -> Desk:
     subjects = Subjects(
-        {EventType.FIRED: still_wanted, EventType.SUBSCRIBE: unconfirmed},
+        dict.fromkeys(PRICE_EVENTS, still_wanted) | {EventType.SUBSCRIBE: unconfirmed},
         partial(read_digests, mails_per_day=services.settings.job_mails_per_day),
     )
     return Desk(services.database, subjects, services.meter, services.clock)

@@ -34,7 +34,6 @@ from tocsin.prices.announcer import Announcer
 from tocsin.prices.auditor import Auditor
 from tocsin.prices.bands.monitor import Monitor
 from tocsin.prices.bands.mover import Mover
-from tocsin.prices.bands.stop import Stopper
 from tocsin.prices.directory import Directory
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.gap import Gap
@@ -45,6 +44,8 @@ from tocsin.prices.ledger import Ledger as FireLedger
 from tocsin.prices.rebuilder import Rebuilder
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.relay import Relay
+from tocsin.prices.splits.splitter import GIVES_UP_ON_A_BAND_AFTER, Splitter
+from tocsin.prices.stop import Stopper
 from tocsin.prices.store import fires, history
 from tocsin.prices.symbols import Symbols
 from tocsin.prices.upkeep import Upkeep
@@ -111,6 +112,7 @@ class Services:
     index: Index
     alerts: Alerts
     symbols: Symbols
+    splitter: Splitter
     history: History
     feeder: Feeder
     intake: Intake
@@ -153,12 +155,14 @@ def open_services(
         recorder = Recorder(database, index, ledger, clock)
         relay = Relay(database, index, clock)
         symbols = Symbols(database, relay, clock, store.partitions)
-        feeder = Feeder(index, Directory(index, symbols))
+        stopper = Stopper(database, index, recorder, clock, GIVES_UP_ON_A_BAND_AFTER)
+        splitter = Splitter(database, index, stopper, relay, announcer, clock)
+        feeder = Feeder(index, Directory(index, symbols), splitter)
         upkeep, notes = Upkeep(index, clock), Notes(redis, clock)
         jobs = _job_services(settings, database, redis, meter, clock)
 
         def gap_on(built: Index) -> Gap:
-            own_feeder = Feeder(built, Directory(built, symbols))
+            own_feeder = Feeder(built, Directory(built, symbols), splitter)
             own_relay = Relay(database, built, clock)
             return Gap(database, own_feeder, own_relay, recorder, store.partitions, clock)
 
@@ -180,8 +184,9 @@ def open_services(
             redis=redis,
             meter=meter,
             index=index,
-            alerts=Alerts(database, relay, recorder, clock, settings.alert_cap),
+            alerts=Alerts(database, index, relay, recorder, clock, settings.alert_cap),
             symbols=symbols,
+            splitter=splitter,
             history=History(database, clock),
             feeder=feeder,
             intake=Intake(index, feeder, recorder, meter, clock),

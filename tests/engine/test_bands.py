@@ -9,8 +9,8 @@ from tests.commands.processes import environment
 from tests.harness import at, on
 from tests.interference import just_before, killed_at
 from tocsin.cli.main import main
-from tocsin.prices import ids
-from tocsin.prices.bands import monitor, mover, stop
+from tocsin.prices import ids, stop
+from tocsin.prices.bands import monitor, mover
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.index.pauses import Pause
 from tocsin.prices.store import bands as store

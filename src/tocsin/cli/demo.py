@@ -97,8 +97,10 @@ def run_demo(services: Services, address: str) -> Iterator[None]:
 
 def _show(fires: Sequence[Fire]) -> None:
     for fire in fires:
+        news, price, target = "back in stock", fire.crossed_price, fire.target_price
+        if price is not None and target is not None:
+            news = f"{format_price(price)}, {fire.condition} {format_price(target)}"
         click.echo(
             f"{format_time(fire.fired_at)[11:19]}Z  {click.style('fired', bold=True)}  "
-            f"{fire.symbol} is {format_price(fire.crossed_price)}, {fire.condition} "
-            f"{format_price(fire.target_price)}{f'  ({printable(fire.note)})' if fire.note else ''}"
+            f"{fire.symbol} is {news}{f'  ({printable(fire.note)})' if fire.note else ''}"
         )

@@ -68,7 +68,7 @@ class Plotter:
                 [
                     Mark(fire.fired_at, fire.crossed_price, ids[fire.alert_id])
                     for fire in fires
-                    if fire.symbol == symbol
+                    if fire.symbol == symbol and fire.crossed_price is not None
                 ],
                 zone,
             )

@@ -83,8 +83,8 @@ class Composer:
             return "sign_in", context | self._sign_in(message)
         if kind == EventType.TEST:
             return "test", context | {"subject": "A test from Tocsin", "text": wording.TEST}
-        fires = wording.fires_in(message)
-        return "fired", context | {"subject": wording.subject(fires), "fires": fires[::-1]}
+        fires = wording.fires_in(message)[::-1]
+        return "fired", context | {"subject": wording.subject(message.events), "fires": fires}
 
     def _sign_in(self, message: Message) -> dict[str, Any]:
         """The link is stored nowhere, and a repeat of the mail has the same one."""

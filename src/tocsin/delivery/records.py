@@ -75,6 +75,8 @@ class Channel:
 
 class EventType(StrEnum):
     FIRED = "alert.fired"
+    EXPIRED = "alert.expired"
+    ADJUSTED = "alert.adjusted"
     TEST = "channel.test"
     MATCHED = "job.matched"
     # These are only ever sent to a person.
@@ -82,6 +84,9 @@ class EventType(StrEnum):
     SUBSCRIBE = "job_alert.confirm"
     DIGEST = "job.digest"
     SIGN_IN = "user.sign_in"
+
+
+PRICE_EVENTS = (EventType.FIRED, EventType.EXPIRED, EventType.ADJUSTED)
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -109,7 +114,7 @@ class Priority(StrEnum):
 
     AWAITED = "awaited"  # confirmations and tests: somebody is watching for it
     PROMPT = "prompt"  # fires
-    BURST = "burst"  # those of a symbol that has had very many at once
+    BURST = "burst"  # those of a symbol that has had very many at once, and other news of alerts
     BULK = "bulk"  # what can wait: digests, matches, and a slow webhook's backlog
 
 

@@ -1,6 +1,6 @@
 """What people read: a fire or a digest in words, and the short forms for SMS and push."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -20,64 +20,67 @@ _PUSH_LENGTH = 300
 
 @dataclass(frozen=True)
 class Told:
-    """A fire as its owner is told of it."""
+    """What happened to a price alert, as its owner is told of it."""
 
     name: str
-    condition: str
-    crossed_price: str
-    target_price: str
-    currency: str | None
+    verb: str  # what leads from the name to the figure
+    figure: str | None
+    aside: str | None
+    headline: str
+    trend: str  # up, down or flat
     when: str
     note: str | None
     url: str | None
 
     @classmethod
-    def of(cls, event: Event, timezone: str) -> Self:
-        fire = event.data
-        return cls(
-            name=clipped(one_line(event.title or "") or fire["symbol"], _NAME_LENGTH),
-            condition=fire["condition"],
-            crossed_price=fire["crossed_price"],
-            target_price=fire["target_price"],
-            currency=fire["currency"],
-            when=local_time(parse_time(fire["fired_at"]), timezone),
-            note=fire["note"],
-            url=event.url,
-        )
+    def of(cls, event: Event, timezone: str, *, with_currency: bool = True) -> Self:
+        data = event.data
 
-    @property
-    def verb(self) -> str:
-        return "rose" if self.condition == "above" else "fell"
+        def amount(field: str) -> str | None:
+            text = data.get(field) and money(data[field], data["currency"])
+            return text if with_currency or not text else text.partition(" ")[0]
 
-    @property
-    def price(self) -> str:
-        return money(self.crossed_price, self.currency)
-
-    @property
-    def target(self) -> str:
-        return money(self.target_price, self.currency)
-
-    def headline(self, *, with_currency: bool = True) -> str:
-        price, target = self.price, self.target
-        if not with_currency:
-            price, target = (text.partition(" ")[0] for text in (price, target))
-        if price == target:
-            return f"{self.name} {self.verb} to {price}, your target"
-        return f"{self.name} {self.verb} to {price}, {self.condition} your {target}"
+        name = clipped(one_line(event.title or "") or data["symbol"], _NAME_LENGTH)
+        when = local_time(parse_time(event.timestamp), timezone)
+        return cls(name, *_words(event, name, amount), when, data["note"], event.url)
 
 
-def in_order(message: Message) -> list[Event]:
-    return sorted(message.events, key=lambda event: parse_time(event.timestamp))
+def _words(
+    event: Event, name: str, amount: Callable[[str], str | None]
+) -> tuple[str, str | None, str | None, str, str]:
+    """The verb, figure, aside, headline and trend."""
+    condition = event.data["condition"]
+    price, target = amount("crossed_price"), amount("target_price")
+    rule = f"{condition} {target}" if target else "back in stock"
+    if event.type == EventType.EXPIRED:
+        headline = f"Your alert for {name} {rule} has expired"
+        return "is no longer watched", None, f"Your alert has expired: {rule}", headline, "flat"
+    if event.type == EventType.ADJUSTED:
+        new, _, old = event.data["ratio"].partition("/")
+        split, was = f"split {new} for {old or 1}", amount("previous_target_price")
+        headline = f"{name} {split}: your target of {was} is now {target}"
+        return f"{split}, so your target is now", rule, f"It was {was}", headline, "flat"
+    if target is None:
+        verb = "is back in stock at" if price else "is back in stock"
+        return verb, price, None, f"{name} {verb} {price or ''}".rstrip(), "up"
+    verb, trend = ("rose to", "up") if condition == "above" else ("fell to", "down")
+    ending = "your target" if price == target else f"{condition} your {target}"
+    return verb, price, f"Your target: {rule}", f"{name} {verb} {price}, {ending}", trend
+
+
+def in_order(events: Sequence[Event]) -> list[Event]:
+    """The one that matters most comes last: fires after other news, and each by time."""
+    return sorted(events, key=lambda e: (e.type == EventType.FIRED, parse_time(e.timestamp)))
 
 
 def fires_in(message: Message) -> list[Told]:
-    return [Told.of(event, message.timezone) for event in in_order(message)]
+    return [Told.of(event, message.timezone) for event in in_order(message.events)]
 
 
-def subject(fires: Sequence[Told]) -> str:
+def subject(events: Sequence[Event]) -> str:
     """The latest fire leads, since it has the price that is nearest to now."""
-    more = f" (and {len(fires) - 1} more)" if len(fires) > 1 else ""
-    return fires[-1].headline(with_currency=False) + more
+    more = f" (and {len(events) - 1} more)" if len(events) > 1 else ""
+    return Told.of(in_order(events)[-1], "UTC", with_currency=False).headline + more
 
 
 def digest_subject(digest: Digest) -> str:
@@ -109,7 +112,7 @@ def sms(message: Message) -> str:
     if message.events[0].type == EventType.TEST:
         return f"Tocsin: {TEST}"
     fires = fires_in(message)
-    lines = [f"{fire.headline()} ({fire.when})." for fire in reversed(fires)]
+    lines = [f"{fire.headline} ({fire.when})." for fire in reversed(fires)]
     note = fires[0].note if len(fires) == 1 else None
     return _as_many_as_fit([f"Tocsin: {lines[0]}", *lines[1:]], note, _SMS_LENGTH)
 
@@ -119,8 +122,8 @@ def push(message: Message) -> tuple[str, str]:
     if message.events[0].type == EventType.TEST:
         return "Tocsin", TEST
     *earlier, last = fires_in(message)
-    lines = [last.when, *(fire.headline() for fire in reversed(earlier))]
-    return last.headline(), _as_many_as_fit(lines, None if earlier else last.note, _PUSH_LENGTH)
+    lines = [last.when, *(fire.headline for fire in reversed(earlier))]
+    return last.headline, _as_many_as_fit(lines, None if earlier else last.note, _PUSH_LENGTH)
 
 
 def _as_many_as_fit(lines: list[str], note: str | None, length: int) -> str:

@@ -5,27 +5,18 @@ from typing import Any
 import marshmallow as ma
 
 from tocsin.errors import Invalid
-from tocsin.forms import Choice, Form, Name, WholeNumber, refuse
+from tocsin.forms import Choice, Form, Moment, Name, WholeNumber, refuse
 from tocsin.jobs.records import Status as JobStatus
 from tocsin.jobs.schemas import NewJobAlertSchema
 from tocsin.prices.records import Status as PriceStatus
 from tocsin.prices.schemas import NewAlertSchema
 from tocsin.prices.ticks import MAX_CURRENCY_LENGTH
-from tocsin.times import parse_time
-
-
-class _Moment(ma.fields.Field[int]):
-    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
-        try:
-            return parse_time(value)
-        except Invalid as error:
-            raise refuse(error) from None
 
 
 class _Moved(Form):
     id = Name()
     user_id = Name(required=True)
-    created_at = _Moment()
+    created_at = Moment()
 
 
 class PriceRowSchema(_Moved, NewAlertSchema):
@@ -34,9 +25,12 @@ class PriceRowSchema(_Moved, NewAlertSchema):
 
     status = Choice(PriceStatus)
     fire_count = WholeNumber(0, 10**15)
-    last_fired_at = _Moment()
+    last_fired_at = Moment()
     currency = Name(MAX_CURRENCY_LENGTH)
     allow_non_positive = ma.fields.Boolean()
+
+    def _has_one_target(self, given: dict[str, Any], **kwargs: Any) -> None:
+        """An export has both: the target as it is, and how it is fixed at the next start."""
 
     @ma.validates_schema
     def _names_a_symbol(self, given: dict[str, Any], **kwargs: Any) -> None:

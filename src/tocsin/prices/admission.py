@@ -8,6 +8,7 @@ import numpy as np
 
 from tocsin.prices.batch import TickBatch, starts_of
 from tocsin.prices.directory import Directory, Resolved
+from tocsin.prices.ticks import SOLD_OUT
 from tocsin.prices.verdicts import Verdict, Verdicts
 
 
@@ -22,7 +23,9 @@ def admit(batch: TickBatch, verdicts: Verdicts, resolved: Resolved, directory: D
 def _reject_non_positive(
     batch: TickBatch, verdicts: Verdicts, resolved: Resolved, directory: Directory
 ) -> None:
-    rows = np.flatnonzero((batch.price <= 0) & (verdicts == Verdict.ACCEPTED))
+    rows = np.flatnonzero(
+        (batch.price <= 0) & (batch.price != SOLD_OUT) & (verdicts == Verdict.ACCEPTED)
+    )
     symbol_ids = resolved.symbol_ids.repeat(batch.counts)[rows]
     settings = directory.settings(np.unique(symbol_ids).tolist())
     allowing = [symbol_id for symbol_id, s in settings.items() if s.allow_non_positive]

@@ -7,6 +7,8 @@ from dataclasses import replace
 from tocsin.delivery.store import channels
 from tocsin.errors import Invalid, NotFound, OverLimit, Unavailable
 from tocsin.prices import ids, lifecycle
+from tocsin.prices.index.partition import Index
+from tocsin.prices.index.ticks import read_live_quote
 from tocsin.prices.lifecycle import Fields
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.records import Alert, Fire, Status, Symbol
@@ -25,9 +27,16 @@ from tocsin.times import Clock
 
 class Alerts:
     def __init__(
-        self, database: Database, relay: Relay, recorder: Recorder, clock: Clock, cap: int
+        self,
+        database: Database,
+        index: Index,
+        relay: Relay,
+        recorder: Recorder,
+        clock: Clock,
+        cap: int,
     ) -> None:
         self._database = database
+        self._index = index
         self._relay = relay
         self._recorder = recorder
         self._clock = clock
@@ -40,11 +49,12 @@ class Alerts:
             owner_id = owners.lock(tx, user_id, now)
             if attempt and (made := idempotency.recall(tx, owner_id, attempt, now)):
                 # If it has been deleted since, the answer is still the one that was missed.
-                alert = store.get(tx, user_id, made) or _new(tx, made, user_id, fields, now)
+                alert = store.get(tx, user_id, made) or self._new(tx, made, user_id, fields, now)
                 owed = outbox.about(tx, made)
             else:
                 alert_id = owners.next_id(tx, owner_id, "alerts")
-                alert = _in_its_band(tx, _new(tx, alert_id, user_id, fields, now))
+                alert = _in_its_band(tx, self._new(tx, alert_id, user_id, fields, now))
+                lifecycle.check_expiry(alert)
                 self._check_cap(tx, owner_id)
                 _check_channels(tx, owner_id, alert.channel_ids)
                 store.insert(tx, alert)
@@ -59,9 +69,10 @@ class Alerts:
         with self._database.write() as tx:
             owner_id = owners.lock(tx, user_id, now)
             before = _found(store.get(tx, user_id, alert_id, lock=True))
-            after = lifecycle.edited(
-                before, _named_symbol(tx, fields) or before.symbol, fields, now
-            )
+            symbol = _named_symbol(tx, fields) or before.symbol
+            if fields.get("change_pct", before.change_pct) is not None:
+                symbol = self._with_latest_price(symbol)
+            after = lifecycle.edited(before, symbol, fields, now)
             if after.version != before.version:
                 after = _in_its_band(tx, after)
             if after.status.active and not before.status.active:
@@ -104,6 +115,24 @@ class Alerts:
     def fires(self, user_id: str, alert_id: int | None, page: PageRequest) -> Page[Fire]:
         with self._database.read() as tx:
             return fire_store.search(tx, user_id, alert_id, page)
+
+    def _new(self, tx: Transaction, alert_id: int, user_id: str, fields: Fields, now: int) -> Alert:
+        symbol = _named_symbol(tx, fields)
+        if symbol is None:
+            raise Invalid("missing_field", "Give symbol or product_id.", "symbol")
+        if fields.get("change_pct") is not None:
+            symbol = self._with_latest_price(symbol)
+        return lifecycle.new_alert(alert_id, user_id, symbol, fields, now)
+
+    def _with_latest_price(self, symbol: Symbol) -> Symbol:
+        """SQL's may be seconds old, but is the latest there is if the index is paused or lost."""
+        partition = self._index[ids.partition_of(symbol.symbol_id)]
+        try:
+            quote = read_live_quote(partition, ids.slot_of(symbol.symbol_id))
+        except Unavailable:
+            return symbol
+        clock = quote.clock if quote.ticks else None
+        return replace(symbol, last_price=quote.known_price, last_tick_at=clock)
 
     def _check_cap(self, tx: Transaction, owner_id: int) -> None:
         if store.count_active(tx, owner_id) >= self._cap:
@@ -150,13 +179,6 @@ def _found(alert: Alert | None) -> Alert:
     if alert is None:
         raise NotFound("not_found", "You have no such alert.")
     return alert
-
-
-def _new(tx: Transaction, alert_id: int, user_id: str, fields: Fields, now: int) -> Alert:
-    symbol = _named_symbol(tx, fields)
-    if symbol is None:
-        raise Invalid("missing_field", "Give symbol or product_id.", "symbol")
-    return lifecycle.new_alert(alert_id, user_id, symbol, fields, now)
 
 
 def _in_its_band(tx: Transaction, alert: Alert) -> Alert:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tocsin.prices.bands.records import Copies
-from tocsin.prices.batch import Grouped, Ints, TickBatch
+from tocsin.prices.batch import Grouped, Ints, Mask, TickBatch
 from tocsin.prices.index.snapshot import Position
 from tocsin.prices.records import NO_SEQ
 from tocsin.prices.verdicts import Verdict, Verdicts, all_accepted
@@ -33,6 +33,16 @@ class Arrival:
         self.taken_by: dict[int, int] = {}  # partition, and its generation
         self.copies: list[tuple[int, str, list[Copies]]] = []  # owed: partition, token, whose
         self.symbol_ids: Ints = np.empty(0, np.int64)  # of each run
+
+    def part(self, rows: Mask, source: str | None) -> "Arrival":
+        """Some of its ticks, at least one, to be fed by themselves."""
+        ends = np.cumsum([len(record.ticks) for record in self.records])
+        shares = zip(self.records, np.split(rows, ends[:-1]), strict=True)
+        part = Arrival(
+            [r._replace(ticks=r.ticks.where(own)) for r, own in shares if own.any()], source
+        )
+        part.verdicts, part.taken_by = self.verdicts[rows], dict(self.taken_by)
+        return part
 
     def judged_by_time(self) -> Verdicts:
         verdicts, start = all_accepted(len(self.batch)), 0

@@ -60,14 +60,21 @@ class TickBatch:
             asset_types=_if_any([run[2] for run in runs]),
         )
 
-    def of_symbols(self, is_wanted: Callable[[str], bool]) -> "TickBatch":
+    def rows_of(self, is_wanted: Callable[[str], bool]) -> Mask:
         runs = np.fromiter(map(is_wanted, self.symbols), np.bool_, len(self.symbols))
-        if runs.all():
+        return runs.repeat(self.counts)
+
+    def of_symbols(self, is_wanted: Callable[[str], bool]) -> "TickBatch":
+        return self.where(self.rows_of(is_wanted))
+
+    def where(self, rows: Mask) -> "TickBatch":
+        if rows.all():
             return self
-        rows = runs.repeat(self.counts)
+        counts = np.add.reduceat(rows, starts_of(self.counts), dtype=np.int64)
+        runs = counts > 0
         return TickBatch(
             list(compress(self.symbols, runs)),
-            self.counts[runs],
+            counts[runs],
             self.price[rows],
             self.time[rows],
             self.seq[rows],

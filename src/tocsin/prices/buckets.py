@@ -1,11 +1,10 @@
 """How prices are summed up by the minute, the hour and the day."""
 
 from collections.abc import Iterable, Mapping
-from decimal import Context
 from fractions import Fraction
 
 from tocsin.charts.records import Point
-from tocsin.prices.numbers import DIGITS, to_decimal
+from tocsin.prices import numbers
 from tocsin.times import DAY, HOUR, MINUTE
 
 # By a bucket's width, finest first. Each outlasts the longest range that is drawn from it by a
@@ -13,8 +12,6 @@ from tocsin.times import DAY, HOUR, MINUTE
 KEPT_FOR = {MINUTE: DAY + 2 * HOUR, HOUR: 32 * DAY, DAY: 5 * 366 * DAY}
 
 Buckets = dict[tuple[int, int], Point]  # by width and start
-
-_ROUNDED = Context(prec=DIGITS)
 
 
 def start_of(time: int, width: int) -> int:
@@ -39,7 +36,7 @@ def divided(buckets: Mapping[tuple[int, int], Point], before: int, ratio: Fracti
     after = dict(buckets)
     for (width, start), point in sorted(buckets.items()):
         if point.time < before:
-            after[width, start] = Point(point.time, *(_over(p, ratio) for p in point[1:]))
+            after[width, start] = Point(point.time, *(numbers.divided(p, ratio) for p in point[1:]))
         elif start < before:
             # Its low and high may be from either side, so they are taken again from finer ones.
             point = Point.at(point.time, point.close)
@@ -48,8 +45,3 @@ def divided(buckets: Mapping[tuple[int, int], Point], before: int, ratio: Fracti
                     point = part.joined(point)
             after[width, start] = point
     return {key: point for key, point in after.items() if point != buckets[key]}
-
-
-def _over(price: float, ratio: Fraction) -> float:
-    exact = Fraction(to_decimal(price)) / ratio
-    return float(_ROUNDED.divide(exact.numerator, exact.denominator))

@@ -12,6 +12,7 @@ from tocsin.prices.index.partition import Index, Refused, new_token
 from tocsin.prices.index.snapshot import Snapshot
 from tocsin.prices.index.ticks import finish
 from tocsin.prices.screen import screen
+from tocsin.prices.splits.barriers import first_due
 
 
 class Committer:
@@ -29,7 +30,7 @@ class Committer:
         """Notes in `arrival` the partitions that took their part, and returns the others' refusals.
 
         `generations` are those in which the symbols' ids were looked up. Whoever takes the turn
-        holds off other writers, and so can't lose a race.
+        holds off other writers, and so can't lose a race. With `SplitDue`, nothing was written.
         """
         token = new_token()
         wanted = {
@@ -40,6 +41,9 @@ class Committer:
             for number in wanted:  # in rising order, so never in a deadlock
                 held.enter_context(self._locks[number])
             snapshots, unread = self._look(wanted, token if take_turn else None)
+            barriers = (each for snapshot in snapshots.values() for each in snapshot.barriers)
+            if due := first_due(arrival.records, barriers):
+                raise due
             prepared = _prepare(ticks.of_partitions(snapshots), snapshots, arrival)
             committed, unwritten = commits.write(
                 self._index, prepared, token, is_copy=arrival.is_copy

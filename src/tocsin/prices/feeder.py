@@ -3,17 +3,22 @@
 from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from tocsin.prices.admission import admit
 from tocsin.prices.arrival import Arrival, Record
 from tocsin.prices.bands.copying import copied
+from tocsin.prices.bands.records import copy_of
 from tocsin.prices.batch import Grouped, Ints
 from tocsin.prices.committer import Committer
 from tocsin.prices.directory import Directory, Resolved
 from tocsin.prices.index import commits
 from tocsin.prices.index.partition import Index, Refusal, Refused
 from tocsin.prices.index.patience import Patience
+from tocsin.prices.splits.barriers import SplitDue
+from tocsin.prices.splits.records import Barrier
 from tocsin.prices.verdicts import Verdicts, all_accepted
 
 # After losing this many races, a feeder takes the turn.
@@ -26,10 +31,15 @@ class Receipt(NamedTuple):
     symbol_ids: list[Ints]  # with those of bands, and some more than once
 
 
+class Splits(Protocol):
+    def apply(self, barrier: Barrier, *, closes_instant: bool) -> None: ...
+
+
 class Feeder:
-    def __init__(self, index: Index, directory: Directory) -> None:
+    def __init__(self, index: Index, directory: Directory, splitter: Splits) -> None:
         self._index = index
         self._directory = directory
+        self._splitter = splitter
         self._committer = Committer(index)
 
     def feed(self, records: Sequence[Record], source: str | None = None) -> Receipt:
@@ -41,10 +51,38 @@ class Feeder:
         if not any(len(record.ticks) for record in records):
             return Receipt(all_accepted(0), {}, [])
         arrivals = [Arrival(records, source)]
-        self._feed(arrivals[0], arrivals)
+        self._feed_between_splits(arrivals[0], arrivals)
         # The earliest, if a partition was rebuilt in between.
         generations = dict(ChainMap(*(each.taken_by for each in arrivals)))
         return Receipt(arrivals[0].verdicts, generations, [each.symbol_ids for each in arrivals])
+
+    def _feed_between_splits(self, whole: Arrival, arrivals: list[Arrival]) -> None:
+        left, rows = whole, np.arange(0)
+        while True:
+            try:
+                self._feed(left, arrivals)
+                break
+            except SplitDue as due:
+                rows = np.arange(len(whole.batch)) if left is whole else rows
+                whole.verdicts[rows] = self._feed_up_to(due, left, arrivals)
+                left, rows = left.part(due.rest, left.source), rows[due.rest]
+                arrivals.append(left)
+        if left is not whole:
+            whole.verdicts[rows] = left.verdicts
+
+    def _feed_up_to(self, due: SplitDue, arrival: Arrival, arrivals: list[Arrival]) -> Verdicts:
+        """Feeds what comes before the split, and applies it."""
+        source, barrier = arrival.source, due.barrier
+        # Part of a record has a position of its own. Once the split is applied that record may
+        # come again whole, and its old prices must then be stale, even those of the last instant.
+        of_part = source and f"{copy_of(source, barrier.symbol_id)}@{barrier.effective_at}"
+        for rows, name in ((due.earlier_records, source), (due.own_earlier_ticks, of_part)):
+            if rows.any():
+                arrivals.append(part := arrival.part(rows, name))
+                self._feed_between_splits(part, arrivals)
+                arrival.verdicts[rows] = part.verdicts
+        self._splitter.apply(barrier, closes_instant=bool(source and due.own_earlier_ticks.any()))
+        return arrival.verdicts
 
     def _feed(self, arrival: Arrival, arrivals: list[Arrival]) -> None:
         await_rebuild = arrival.source is not None and not self._index.caller
@@ -68,7 +106,8 @@ class Feeder:
             for copies in (each for _, _, some in owed for each in some):
                 found = (copied(each, copies.symbol, copies.bands) for each in arrival.records)
                 if records := [record for record in found if record is not None]:
-                    copy = Arrival(records, source and copies.source_for(source), is_copy=True)
+                    name = source and copy_of(source, copies.symbol_id)
+                    copy = Arrival(records, name, is_copy=True)
                     arrivals.append(copy)
                     self._feed(copy, arrivals)
 

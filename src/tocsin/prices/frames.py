@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from operator import attrgetter
 from typing import Annotated, Literal, TypeVar
@@ -17,7 +18,7 @@ from tocsin.prices.batch import Floats, Ints, TickBatch, starts_of
 from tocsin.prices.names import Names
 from tocsin.prices.numbers import DIGITS, parse_price, to_decimal
 from tocsin.prices.records import NO_SEQ, AssetType
-from tocsin.prices.ticks import MAX_CURRENCY_LENGTH, read_tick
+from tocsin.prices.ticks import IN_STOCK, MAX_CURRENCY_LENGTH, SOLD_OUT, read_tick
 from tocsin.text import MAX_NAME_LENGTH
 
 MAGIC = b"\x89TCK"
@@ -62,6 +63,7 @@ class _Body(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     seqs: _Column | None = None
     currencies: list[_Currency | None] = []
     asset_types: list[AssetType | None] = []
+    stock: _Packed | None = None  # for each tick: -1 if sold out, 1 if in stock with no price
 
 
 class _PerThread(threading.local):
@@ -92,6 +94,10 @@ def encode(batch: TickBatch) -> bytes:
     if not len(batch):
         raise Invalid("invalid_frame", "A frame needs at least one tick.")
     _check_size(len(batch), MAX_TICKS)
+    stock = None
+    if (is_bare := np.isinf(batch.price)).any():
+        stock = _pack(np.where(is_bare, np.sign(batch.price), 0).astype(np.int64))
+        batch = replace(batch, price=np.where(is_bare, 0, batch.price))
     runs, counts, scales, digits = _as_decimals(batch)
     starts = starts_of(counts)
     body = _Body(
@@ -103,6 +109,7 @@ def encode(batch: TickBatch) -> bytes:
         seqs=_pack_column(batch.seq, starts) if batch.seq.max() > NO_SEQ else None,
         currencies=_pick(batch.currencies, runs),
         asset_types=_pick(batch.asset_types, runs),
+        stock=stock,
     )
     return MAGIC + bytes([VERSION]) + zstandard.compress(msgspec.msgpack.encode(body))
 
@@ -177,6 +184,10 @@ def decode(frame: bytes, max_ticks: int = MAX_TICKS) -> TickBatch:
     _expect(_is_within(time, times.EARLIEST, times.LATEST), "a time is out of range")
     _expect(np.minimum.reduce(seq) >= NO_SEQ, "a seq is negative")
     price = _prices(digits, _unpack(body.scales, runs), counts)
+    if body.stock:
+        stock = _unpack(body.stock, total)
+        _expect(_is_within(stock, -1, 1), "a stock mark is not -1, 0 or 1")
+        price[stock < 0], price[stock > 0] = SOLD_OUT, IN_STOCK
     symbols = Names(body.symbols, runs)
     return TickBatch(symbols, counts, price, time, seq, body.currencies, body.asset_types)
 

@@ -11,14 +11,17 @@ from functools import cache
 from tocsin.prices import ids
 from tocsin.prices.arrival import Arrival, Record
 from tocsin.prices.bands.copying import copied
+from tocsin.prices.bands.records import copy_of
 from tocsin.prices.feeder import Feeder
 from tocsin.prices.index.snapshot import Position
 from tocsin.prices.overlap import Overlap
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.records import StoredQuote
 from tocsin.prices.relay import MESSAGES_PER_STEP, Relay
+from tocsin.prices.splits.barriers import first_due
 from tocsin.prices.store import bands as band_store
 from tocsin.prices.store import quotes as quote_store
+from tocsin.prices.store import splits as split_store
 from tocsin.storage import outbox
 from tocsin.storage.database import Database
 from tocsin.times import EARLIEST, Clock
@@ -79,12 +82,34 @@ class Gap:
 
         with self._database.read() as tx:
             hot = [(c, list(filter(is_wanted, c.bands))) for c in band_store.copies(tx)]
-        for source, record in lost:
+        for source, record in self._before_splits(numbers, lost):
             if len(own := record.ticks.of_symbols(is_wanted)):
                 yield source, record._replace(ticks=own)
             for copies, bands in hot:
                 if (copy := copied(record, copies.symbol, bands)) is not None:
-                    yield copies.source_for(source), copy
+                    yield copy_of(source, copies.symbol_id), copy
+
+    def _before_splits(
+        self, numbers: Collection[int], lost: Iterable[tuple[str, Record]]
+    ) -> Iterator[tuple[str, Record]]:
+        """Leaves each source at a split that is due. No feeder has got past it, so the rest of
+        that source is still to be delivered."""
+        barriers = []
+        with self._database.read() as tx:
+            band_ids = {hot.symbol_id: hot.all_ids for hot in band_store.read_all(tx)}
+            for barrier in split_store.barriers(tx):
+                own = band_ids.get(barrier.symbol_id, [barrier.symbol_id])
+                if any(ids.partition_of(each) in numbers for each in own):
+                    barriers.append(
+                        (barrier, quote_store.read_positions(tx, ids.partition_of(own[0])))
+                    )
+        left = set()
+        for source, record in lost:
+            ahead = (b for b, taken in barriers if record.number > int(taken.get(source, -1)))
+            if source in left or first_due([record], ahead):
+                left.add(source)
+            else:
+                yield source, record
 
     def _between_edits(
         self, numbers: Collection[int], lost: Iterable[tuple[str, Record]]

@@ -7,6 +7,7 @@ from tocsin.errors import Invalid
 from tocsin.prices import lifecycle, messages
 from tocsin.prices.lifecycle import Fields
 from tocsin.prices.records import Alert, Status, Symbol, TickSettings
+from tocsin.prices.rules import Phase
 from tocsin.prices.store import alerts as store
 from tocsin.prices.store import bands
 from tocsin.prices.store import symbols as symbol_store
@@ -68,4 +69,4 @@ def _alert(alert_id: int, symbol: Symbol, fields: Fields, now: int) -> Alert:
 
 def _placement(alert: Alert) -> Message:
     """One that has fired before waits for a new crossing, or a move would fire it once more."""
-    return messages.place(replace(alert, fire_if_met=False) if alert.epoch else alert)
+    return messages.place(alert, Phase.WAITING if alert.epoch else None)

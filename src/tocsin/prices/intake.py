@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,9 +10,8 @@ from tocsin.errors import Invalid, Unavailable
 from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
 from tocsin.prices.feeder import Feeder
-from tocsin.prices.index import ticks as quoted
 from tocsin.prices.index.partition import Index
-from tocsin.prices.index.patience import persist_each
+from tocsin.prices.index.patience import checkpoint_all
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.ticks import read_tick
 from tocsin.prices.verdicts import Verdict
@@ -60,11 +58,7 @@ class Intake:
         receipt = self._feeder.feed([Record(batch, self._clock())])
 
         # Even if every tick was a duplicate: the try that got them in may not be recorded yet.
-        targets = persist_each(
-            partial(quoted.checkpoint, self._index),
-            receipt.generations,
-            self._index.limits.patience_sec,
-        )
+        targets = checkpoint_all(self._index, receipt.generations, self._index.limits.patience_sec)
         if {number: cursor.generation for number, cursor in targets.items()} != receipt.generations:
             raise Unavailable("index_unavailable", "The index was rebuilt in the meantime.")
         own = set(np.concatenate(receipt.symbol_ids).tolist() if targets else ())

@@ -8,6 +8,7 @@ from tocsin.delivery.records import Priority
 from tocsin.logs import trail
 from tocsin.prices import ids, messages
 from tocsin.prices.announcer import Announcer
+from tocsin.prices.expiry import Expiry
 from tocsin.prices.ids import AlertVersion
 from tocsin.prices.index.stream import Change, Crossing
 from tocsin.prices.records import Fire, Status
@@ -32,6 +33,7 @@ class Ledger:
         self._meter = meter
         self._clock = clock
         self._store_id = store_id
+        self.expiry = Expiry(announcer, clock)
         # Told of fires after the commit, so a crash can skip them: for display, not delivery.
         self.listeners: list[Callable[[Sequence[Fire]], None]] = []
 
@@ -50,8 +52,9 @@ class Ledger:
 
     def _move_in_order(self, tx: Transaction, moves: Sequence[Change], now: int) -> list[Recorded]:
         alerts = progress.lock(tx, alerts_moved_by(moves))
-        fires = apply(moves, alerts, self._store_id)
+        fires, expired = apply(moves, alerts, self._store_id)
         progress.save(tx, alerts.values())
+        self.expiry.end(tx, expired)
         fire_store.insert(tx, fires, now)
         recorded = []
         for fired_at, together in groupby(fires, attrgetter("fired_at")):
@@ -85,19 +88,23 @@ def messages_settled_by(changes: Iterable[Change]) -> set[Key]:
     }
 
 
-def apply(changes: Iterable[Change], alerts: Mapping[int, Progress], store_id: str) -> list[Fire]:
-    """Moves `alerts` on in place, in the order of `changes`."""
-    fires = []
+def apply(
+    changes: Iterable[Change], alerts: Mapping[int, Progress], store_id: str
+) -> tuple[list[Fire], set[int]]:
+    """Moves `alerts` on in place. Returns their fires, and those that crossed too late."""
+    fires, expired = [], set()
     for change in changes:
         if change.crossing is not None:
             for alert in _current(change.alerts, alerts):
-                if alert.status == Status.ARMED:
+                if alert.expires_at is not None and change.crossing.clock >= alert.expires_at:
+                    expired.add(alert.alert_id)
+                elif alert.status == Status.ARMED:
                     fires.append(_fire(alert, change.crossing, store_id))
         elif change.kind in _MOVES:
             for alert in _current(change.alerts, alerts):
                 alert.status, alert.phase = Status.ARMED, Phase(change.kind)
                 alert.cooldown_ends = None
-    return fires
+    return fires, expired
 
 
 def _current(named: list[AlertVersion], alerts: Mapping[int, Progress]) -> Iterator[Progress]:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from tocsin.errors import Invalid
-from tocsin.prices import messages
+from tocsin.prices import messages, targets
 from tocsin.prices.records import Alert, AssetType, Status, Symbol
-from tocsin.prices.rules import Rule
+from tocsin.prices.rules import Condition, Rule
 from tocsin.storage.outbox import Message
+from tocsin.times import format_time
 
 Fields = Mapping[str, Any]
 
@@ -17,13 +18,12 @@ _RULE_FIELDS = [field.name for field in fields_of(Rule)]
 
 
 def new_alert(alert_id: int, user_id: str, symbol: Symbol, fields: Fields, now: int) -> Alert:
-    rule = Rule(**_only(fields, _RULE_FIELDS))
-    _check_target(rule, symbol)
-    return Alert(
+    """With both a target and a `change_pct`, as in an export, the target stands for now."""
+    alert = Alert(
         alert_id=alert_id,
         user_id=user_id,
         symbol=symbol,
-        rule=rule,
+        rule=Rule(**_only(fields, _RULE_FIELDS)),
         fire_if_met=fields.get("fire_if_met", False),
         asset_type=_asset_type(symbol, fields, AssetType.STOCK),
         note=fields.get("note"),
@@ -31,22 +31,30 @@ def new_alert(alert_id: int, user_id: str, symbol: Symbol, fields: Fields, now: 
         updated_at=now,
         band_id=symbol.symbol_id,
         channel_ids=fields.get("channel_ids"),
+        change_pct=fields.get("change_pct"),
+        target_set_at=now,
+        expires_at=fields.get("expires_at"),
     )
+    if alert.rule.target_price is None:
+        alert = targets.fixed(alert)
+    targets.check(alert)
+    return alert
 
 
 def edited(alert: Alert, symbol: Symbol, fields: Fields, now: int) -> Alert:
-    after = replace(
-        alert,
-        symbol=symbol,
-        rule=replace(alert.rule, **_only(fields, _RULE_FIELDS)),
-        asset_type=_asset_type(symbol, fields, alert.asset_type),
-        **_only(fields, ["fire_if_met", "note", "channel_ids"]),
+    after = _with_fields(alert, symbol, fields, now)
+    is_new_rule = (
+        after.rule != alert.rule
+        or symbol.symbol_id != alert.symbol.symbol_id
+        or after.change_pct not in (None, alert.change_pct)
     )
-    is_new_rule = after.rule != alert.rule or symbol.symbol_id != alert.symbol.symbol_id
     wanted = fields.get("status", Status.PAUSED if alert.status == Status.PAUSED else None)
-    starts = is_new_rule or (wanted == Status.ARMED and not alert.status.active)
+    has_new_expiry = after.expires_at != alert.expires_at
+    is_revived = wanted == Status.ARMED or (alert.status == Status.EXPIRED and has_new_expiry)
+    starts = is_new_rule or (is_revived and not alert.status.active)
     if starts:
-        _check_target(after.rule, symbol)
+        after = targets.fixed(after)
+        targets.check(after)
 
     if wanted == Status.PAUSED:
         after = replace(after, status=Status.PAUSED, phase=None, cooldown_ends=None)
@@ -54,7 +62,20 @@ def edited(alert: Alert, symbol: Symbol, fields: Fields, now: int) -> Alert:
         after = replace(
             after, status=Status.ARMED, phase=None, cooldown_ends=None, version=alert.version + 1
         )
-    return alert if after == alert else replace(after, updated_at=now)
+    if has_new_expiry or after.version != alert.version:
+        check_expiry(after)
+    is_same = not starts and replace(after, symbol=alert.symbol) == alert
+    return alert if is_same else replace(after, updated_at=now)
+
+
+def check_expiry(alert: Alert) -> None:
+    clock = alert.symbol.last_tick_at
+    if clock is not None and alert.expires_at is not None and alert.expires_at <= clock:
+        raise Invalid(
+            "already_expired",
+            f"It must be after {alert.symbol.symbol}'s latest tick, {format_time(clock)}, or null.",
+            "expires_at",
+        )
 
 
 def owed_for(before: Alert | None, after: Alert | None) -> list[Message]:
@@ -66,17 +87,29 @@ def owed_for(before: Alert | None, after: Alert | None) -> list[Message]:
     return ([messages.remove(old)] if old else []) + ([messages.place(new)] if new else [])
 
 
+def _with_fields(alert: Alert, symbol: Symbol, fields: Fields, now: int) -> Alert:
+    """A way of setting the target that is given replaces the one that the alert had."""
+    rule, own = _only(fields, _RULE_FIELDS), _only(fields, ["change_pct", "expires_at"])
+    if fields.get("condition") == Condition.IN_STOCK:
+        rule, own = {"target_price": None, "retrace_pct": None} | rule, {"change_pct": None} | own
+    if rule.get("target_price") is not None:
+        own["change_pct"] = None
+        if rule["target_price"] != alert.rule.target_price:
+            own["target_set_at"] = now
+    elif own.get("change_pct") is not None:
+        rule.pop("target_price", None)
+    return replace(
+        alert,
+        symbol=symbol,
+        rule=replace(alert.rule, **rule),
+        asset_type=_asset_type(symbol, fields, alert.asset_type),
+        **own,
+        **_only(fields, ["fire_if_met", "note", "channel_ids"]),
+    )
+
+
 def _only(fields: Fields, names: list[str]) -> dict[str, Any]:
     return {name: fields[name] for name in names if name in fields}
-
-
-def _check_target(rule: Rule, symbol: Symbol) -> None:
-    if rule.target_price <= 0 and not symbol.settings.allow_non_positive:
-        raise Invalid(
-            "non_positive_price",
-            f"It must be above 0, since {symbol.symbol} doesn't have allow_non_positive.",
-            "target_price",
-        )
 
 
 def _asset_type(symbol: Symbol, fields: Fields, otherwise: AssetType) -> AssetType:

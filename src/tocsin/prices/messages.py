@@ -20,8 +20,8 @@ class _AlertPayload(msgspec.Struct):
     phase: Phase | None
 
 
-def place(alert: Alert) -> Message:
-    return _about(alert, PLACE, alert.first_phase)
+def place(alert: Alert, phase: Phase | None = None) -> Message:
+    return _about(alert, PLACE, phase or alert.first_phase)
 
 
 def remove(alert: Alert) -> Message:

@@ -6,6 +6,12 @@ Arithmetic is not, and is done in `Decimal`.
 
 import re
 from decimal import ROUND_HALF_EVEN, Context, Decimal
+from fractions import Fraction
+from math import copysign
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tocsin.errors import Invalid
 from tocsin.text import exact_decimal
@@ -13,6 +19,9 @@ from tocsin.text import exact_decimal
 DIGITS = 15
 TOO_LARGE = 1e18
 SMALLEST = 1e-300  # much further down, doubles no longer hold 15 digits
+_LARGEST = 9.99999999999999e17
+
+Sized = TypeVar("Sized", float, NDArray[np.float64])
 
 _ROUNDED = Context(prec=DIGITS, rounding=ROUND_HALF_EVEN, traps=[])
 _PLAIN = re.compile(r"\d+(\.\d*)?", re.ASCII)
@@ -52,6 +61,33 @@ def _decimal(value: object) -> Decimal:
 
 def to_decimal(price: float) -> Decimal:
     return Decimal(repr(price))
+
+
+def divided(price: float, ratio: Fraction) -> float:
+    """Kept within the range of prices."""
+    exact = Fraction(to_decimal(price)) / ratio
+    size = abs(float(_ROUNDED.divide(exact.numerator, exact.denominator)))
+    return price and copysign(min(max(size, SMALLEST), _LARGEST), price)
+
+
+def moved_by(price: float, percent: float) -> float:
+    """That many percent of its size up, or down."""
+    start = to_decimal(price)
+    # fma() rounds once, at the end.
+    return parse_price(_ROUNDED.fma(start.copy_abs(), to_decimal(percent).scaleb(-2), start))
+
+
+def is_further(price: float, start: float, percent: float) -> bool:
+    """Whether it is over that many percent of `start` away from it."""
+    if price == start or abs(price - start) < surely_within(start, percent):
+        return False
+    end, begin, share = (Fraction(to_decimal(each)) for each in (price, start, percent))
+    return abs(end - begin) * 100 > abs(begin) * share
+
+
+def surely_within(start: Sized, percent: Sized) -> Sized:
+    """A distance under which no rounding of doubles can hide a move of that many percent."""
+    return abs(start) * (percent * 0.009999999 - 1e-15)
 
 
 def format_price(price: float) -> str:

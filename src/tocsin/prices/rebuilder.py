@@ -13,9 +13,9 @@ from tocsin.prices.index.partition import Index, Partition, Refusal, Refused
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.relay import MESSAGES_PER_STEP, Relay
 from tocsin.prices.store import alerts as alert_store
-from tocsin.prices.store import bands as band_store
 from tocsin.prices.store import quotes as quote_store
 from tocsin.prices.store import symbols as symbol_store
+from tocsin.prices.store.notices import read_notices
 from tocsin.storage import cursors, outbox
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.database import Database
@@ -144,8 +144,8 @@ class Rebuilder:
         # From here the index takes edits. Whatever it refused until now was committed before
         # the reads below, and so is found by one of them.
         with self._database.read() as tx:
-            copies = band_store.copies(tx)
-        job.admit(copies)
+            notices = read_notices(tx)
+        job.admit(notices)
         relay = Relay(self._database, self._index, self._clock)
         of_partition = partial(outbox.page, partition=job.partition.number)
         for keys in pages(self._database, of_partition, MESSAGES_PER_STEP):

@@ -41,6 +41,9 @@ class Recorder:
         """Records some of every stream, and of one burst, that nobody else is recording."""
         waiting = stream.with_backlog(self._index)
         has_moved = bool(waiting) and bool(self.record(waiting, wait=False)[1])
+        if self._ledger.expiry.unswept:
+            with self._database.write() as tx:
+                has_moved |= self._ledger.expiry.sweep(tx)
         with self._database.read() as tx:
             in_turn = sorted(spills.waiting(tx), key=lambda b: (b <= self._last_spiller, b))
         for self._last_spiller in in_turn:
@@ -113,14 +116,13 @@ class Recorder:
     def _store(self, tx: Transaction, taken: Mapping[int, list[Entry]]) -> list[Recorded]:
         entries = [(partition, entry) for partition in taken for entry in taken[partition]]
         fires = self._ledger.record(tx, self._unspilled(tx, [entry for _, entry in entries]))
-        quotes.save(
-            tx,
-            {symbol: q for _, entry in entries for symbol, q in entry.quotes.items()},
-            {symbol: q for _, e in entries if e.is_checkpoint for symbol, q in e.quotes.items()},
-        )
+        latest = {symbol: q for _, entry in entries for symbol, q in entry.quotes.items()}
+        checkpointed = {s: q for _, e in entries if e.is_checkpoint for s, q in e.quotes.items()}
+        quotes.save(tx, latest, checkpointed)
         quotes.save_positions(
             tx, {(p, source): at for p, entry in entries for source, at in entry.positions.items()}
         )
+        self._ledger.expiry.sweep(tx, checkpointed)
         return fires
 
     def _unspilled(self, tx: Transaction, entries: list[Entry]) -> list[Change]:
@@ -146,6 +148,7 @@ class Recorder:
             taken = spills.take(tx, band_id, CHANGES_PER_TRANSACTION, wait=wait)
             changes = [change for spill in taken for change in stream.read_changes(spill.changes)]
             fires = self._ledger.record(tx, changes, is_burst=True)
+            self._ledger.expiry.sweep(tx, [band_id] if taken else [])
         self._ledger.report(fires)
         return bool(taken)
 

@@ -1,10 +1,12 @@
 """What is stored: symbols, their quotes, alerts and fires."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
+from tocsin.prices.bands.records import Copies
 from tocsin.prices.rules import Condition, Phase, Rule
+from tocsin.prices.splits.records import Barrier
 
 NO_SEQ = -1
 
@@ -26,6 +28,15 @@ class Status(StrEnum):
         return self in (Status.ARMED, Status.COOLDOWN)
 
 
+class Flag(IntEnum):
+    """Of a quote. Nearly all have none."""
+
+    SOLD_OUT = 1
+    BARE = 2  # it was last said to be in stock, with no price
+    UNPRICED = 4  # no tick has given a price
+    HOLDING = 8  # its last tick jumped too far, and the next will tell whether it counts
+
+
 class Quote(NamedTuple):
     """All that is kept of a symbol's ticks."""
 
@@ -33,6 +44,13 @@ class Quote(NamedTuple):
     clock: int  # the greatest tick time accepted
     seq: int  # the last one accepted, or NO_SEQ
     ticks: int  # how many were accepted, which places a quote in the symbol's history
+    held_price: float = 0.0
+    held_age: int = 0  # how long before the clock that tick was timed
+    flags: int = 0
+
+    @property
+    def known_price(self) -> float | None:
+        return self.price if self.ticks and not self.flags & Flag.UNPRICED else None
 
 
 class Base(NamedTuple):
@@ -60,6 +78,7 @@ class TickSettings:
     version: int = 0
     currency: str | None = None
     allow_non_positive: bool = False
+    max_jump_pct: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +94,7 @@ class Symbol:
     last_price: float | None = None
     last_tick_at: int | None = None
     band_of: int | None = None  # the hot symbol, if this is one of its hidden bands
+    in_stock: bool | None = None
 
     @property
     def title(self) -> str:
@@ -101,6 +121,9 @@ class Alert:
     cooldown_ends: int | None = None
     epoch: int = 0  # the number of fires so far
     last_fired_at: int | None = None
+    change_pct: float | None = None  # from which its target is fixed at each start
+    target_set_at: int = 0  # a split from after then divides it
+    expires_at: int | None = None
     live: bool = True  # False just after an edit that the index couldn't be told of
     heard: bool = True  # False if its owner has used channels, and it has no active one
 
@@ -111,7 +134,8 @@ class Alert:
 
     @property
     def warnings(self) -> list[str]:
-        already_met = self.phase == Phase.WAITING and self.symbol.last_price is not None
+        told_by = self.symbol.in_stock if self.rule.target_price is None else self.symbol.last_price
+        already_met = self.phase == Phase.WAITING and told_by is not None
         applies = {
             "target_already_met": already_met,
             "not_yet_live": not self.live,
@@ -127,8 +151,8 @@ class Fire(NamedTuple):
     user_id: str
     symbol: str
     condition: Condition
-    target_price: float
-    crossed_price: float
+    target_price: float | None
+    crossed_price: float | None
     currency: str | None
     note: str | None
     fired_at: int
@@ -145,6 +169,13 @@ class Placement(NamedTuple):
     cooldown_ends: int | None = None
 
 
+class Notices(NamedTuple):
+    """What feeders have to know, and learn from the partitions of the symbols concerned."""
+
+    copies: list[Copies]
+    barriers: list[Barrier]
+
+
 # A placement as SQL has it, since a rebuild has no time to make objects: the band, id, version,
 # phase and end of cooldown, and then the fields of its rule.
-PlacedRow = tuple[int, int, int, str, int | None, str, float, str, int | None, float | None]
+PlacedRow = tuple[int, int, int, str, int | None, str, float | None, str, int | None, float | None]

@@ -16,6 +16,7 @@ DEFAULT_COOLDOWN_SEC = 900
 class Condition(StrEnum):
     ABOVE = "above"
     BELOW = "below"
+    IN_STOCK = "in_stock"
 
 
 class AlertType(StrEnum):
@@ -34,7 +35,7 @@ class Phase(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Rule:
     condition: Condition
-    target_price: float
+    target_price: float | None = None  # none for `in_stock`
     type: AlertType = AlertType.ONE_SHOT
     cooldown_sec: int | None = None
     retrace_pct: float | None = None
@@ -56,12 +57,17 @@ class Rule:
     @property
     def level(self) -> float:
         """A hair short of the target: prices beyond it meet the alert, and all others don't."""
-        return _beside(self.target_price, -1 if self.condition == Condition.ABOVE else 1)
+        return _beside(self.target_price or 0, -1 if self.condition == Condition.ABOVE else 1)
+
+    def is_met_by(self, price: float | None) -> bool:
+        if price is None or self.target_price is None:
+            return False
+        return (price > self.level) == (self.condition == Condition.ABOVE)
 
     @property
     def retrace_level(self) -> float | None:
         """A hair short of the nearest price that is far enough back from the target to re-arm."""
-        if self.retrace_pct is None:
+        if self.retrace_pct is None or self.target_price is None:
             return None
         back = -1 if self.condition == Condition.ABOVE else 1
         away = Context(prec=DIGITS, rounding=ROUND_FLOOR if back < 0 else ROUND_CEILING)

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tocsin.prices import ids, sequencing
-from tocsin.prices.batch import Grouped, Ints, Mask
+from tocsin.prices import ids, sequencing, stepwise
+from tocsin.prices.batch import Floats, Grouped, Ints, Mask
 from tocsin.prices.index.commits import Path
 from tocsin.prices.index.layout import BLOCK, BLOCK_STEPS, QUOTE, STEP, ZONE, Packed
-from tocsin.prices.records import NO_SEQ, Quote
+from tocsin.prices.numbers import surely_within
+from tocsin.prices.records import NO_SEQ, Flag, Quote
+from tocsin.prices.ticks import IN_STOCK, SOLD_OUT
 from tocsin.prices.verdicts import Verdict, Verdicts
 from tocsin.times import EARLIEST
 
@@ -48,12 +50,20 @@ def screen(ticks: Grouped, known: Sequence[tuple[Packed, Packed]]) -> Screened:
     quotes = np.frombuffer(b"".join(quotes.data for quotes, _ in known), QUOTE).take(ranks)
     zones = np.frombuffer(b"".join(zones.data for _, zones in known), ZONE).take(ranks)
     verdicts, accepted = _sequence(ticks, quotes, zones)
-    paths = defaultdict(list)
-    for symbol in np.flatnonzero(_leaves_zone(accepted)).tolist():
-        symbol_id = int(accepted.ticks.symbol_ids[symbol])
-        steps = _from_last_inside(_steps(accepted, symbol), *accepted.zones[symbol].item())
-        paths[ids.partition_of(symbol_id)].append(Path(ids.slot_of(symbol_id), *_pack(steps)))
-    return Screened(verdicts, accepted.ticks, _latest_quotes(accepted), paths)
+    is_odd, leaves = _sort_out(accepted)
+    latest, paths, held = _latest_quotes(accepted), defaultdict(list), list[int]()
+    for symbol in np.flatnonzero(is_odd | leaves).tolist():
+        if is_odd[symbol]:
+            steps, latest[symbol] = _steps_one_by_one(accepted, symbol, held)
+        else:
+            steps = _steps(accepted, symbol)
+        if leaves[symbol]:
+            symbol_id = int(accepted.ticks.symbol_ids[symbol])
+            packed = _pack(steps, *accepted.zones[symbol].item()[:3])
+            paths[ids.partition_of(symbol_id)].append(Path(ids.slot_of(symbol_id), *packed))
+    if held:
+        verdicts[np.flatnonzero(verdicts == Verdict.ACCEPTED)[held]] = Verdict.PRICE_JUMP
+    return Screened(verdicts, accepted.ticks, latest.take(accepted.ticks.order), paths)
 
 
 def _sequence(ticks: Grouped, quotes: Packed, zones: Packed) -> tuple[Verdicts, _Accepted]:
@@ -73,35 +83,59 @@ def _sequence(ticks: Grouped, quotes: Packed, zones: Packed) -> tuple[Verdicts, 
     )
 
 
-def _leaves_zone(accepted: _Accepted) -> Mask:
-    ticks, zones = accepted.ticks, accepted.zones
-    leaves: Mask = np.minimum.reduceat(ticks.price, ticks.starts) < zones["falling"]
-    leaves |= np.maximum.reduceat(ticks.price, ticks.starts) > zones["rising"]
+def _sort_out(accepted: _Accepted) -> tuple[Mask, Mask]:
+    """For each symbol: whether its ticks must be taken one by one, and whether it needs a path."""
+    ticks, quotes, zones = accepted.ticks, accepted.quotes, accepted.zones
+    lows = np.minimum.reduceat(ticks.price, ticks.starts)
+    highs = np.maximum.reduceat(ticks.price, ticks.starts)
+    is_odd = (quotes["flags"] != 0) | (lows == SOLD_OUT) | (highs == IN_STOCK)
+    if zones["jump"].any():
+        is_odd |= _may_jump(accepted)
+
+    leaves: Mask = is_odd | (quotes["ticks"] == 0)  # a first tick says that it is in stock
+    leaves |= lows < zones["falling"]
+    leaves |= highs > zones["rising"]
     leaves |= accepted.clock[ticks.lasts] >= zones["cooling"]
     leaves &= zones["rising"] != 0  # no level is 0, so this symbol has never had an alert
-    return leaves
+    return is_odd, leaves
+
+
+def _may_jump(accepted: _Accepted) -> Mask:
+    ticks, limits = accepted.ticks, accepted.zones["jump"]
+    latest: Floats = accepted.quotes["price"]
+    before = sequencing.before(ticks, ticks.price, latest)
+    with np.errstate(all="ignore"):  # what isn't a price is odd anyway
+        allowed = surely_within(before, limits.repeat(ticks.counts))
+        jumps = np.abs(ticks.price - before) >= allowed
+    may_jump: Mask = np.logical_or.reduceat(jumps, ticks.starts) & (limits > 0)
+    return may_jump
 
 
 def _latest_quotes(accepted: _Accepted) -> Packed:
     ticks = accepted.ticks
-    quotes = np.empty(len(ticks.counts), QUOTE)
+    quotes = np.zeros(len(ticks.counts), QUOTE)
     quotes["price"] = ticks.price[ticks.lasts]
     quotes["clock"] = accepted.clock[ticks.lasts]
     quotes["seq"] = accepted.last_seq[ticks.lasts]
     quotes["ticks"] = accepted.quotes["ticks"] + ticks.counts
-    return quotes.take(ticks.order)
+    return quotes
+
+
+def _quote_before(accepted: _Accepted, symbol: int) -> Quote:
+    quote = Quote(*accepted.quotes[symbol].item())
+    return quote if quote.ticks else quote._replace(flags=Flag.UNPRICED)
 
 
 def _steps(accepted: _Accepted, symbol: int) -> Packed:
     """The old quote, the first tick, each change of price, and the last tick, for its clock."""
-    ticks, before = accepted.ticks, Quote(*accepted.quotes[symbol].item())
+    ticks, before = accepted.ticks, _quote_before(accepted, symbol)
     start, last = int(ticks.starts[symbol]), int(ticks.lasts[symbol])
     is_step = np.ones(last - start + 1, np.bool_)
     np.not_equal(ticks.price[start + 1 : last], ticks.price[start:last][:-1], out=is_step[1:-1])
     offsets = is_step.nonzero()[0]
     rows = offsets + start
 
-    steps = np.empty(len(rows) + 1, STEP)
+    steps = np.zeros(len(rows) + 1, STEP)
     steps[0] = (*before, before.clock)
     steps["price"][1:] = ticks.price[rows]
     steps["clock"][1:] = accepted.clock[rows]
@@ -111,16 +145,30 @@ def _steps(accepted: _Accepted, symbol: int) -> Packed:
     return steps
 
 
-def _from_last_inside(steps: Packed, falling: float, rising: float, cooling: float) -> Packed:
-    prices, clocks = steps["price"][1:], steps["clock"][1:]
-    return steps[((prices < falling) | (prices > rising) | (clocks >= cooling)).argmax() :]
+def _steps_one_by_one(accepted: _Accepted, symbol: int, held: list[int]) -> tuple[Packed, Quote]:
+    """Also gives its new quote, and adds the places of the ticks that were held to `held`."""
+    ticks, before = accepted.ticks, _quote_before(accepted, symbol)
+    own = slice(int(ticks.starts[symbol]), int(ticks.lasts[symbol]) + 1)
+    columns = (
+        c[own].tolist() for c in (ticks.price, ticks.time, accepted.clock, accepted.last_seq)
+    )
+    counted = map(stepwise.Counted, *columns)
+    followed = stepwise.follow(before, counted, float(accepted.zones["jump"][symbol]))
+    held += (own.start + place for place in followed.held)
+    steps = [(*quote, time) for quote, time in [(before, before.clock), *followed.steps]]
+    return np.array(steps, STEP), followed.steps[-1][0]
 
 
-def _pack(steps: Packed) -> tuple[bytes, bytes]:
-    """The steps, and the range of each block of them, by which the index skips the quiet ones."""
-    prices = steps["price"][1:]
-    block_starts = np.arange(0, len(prices), BLOCK_STEPS)
+def _pack(steps: Packed, falling: float, rising: float, cooling: float) -> tuple[bytes, bytes]:
+    """The steps from the last that is inside the zone, and the range of each block of them.
+
+    The index skips the blocks that are quiet. None is in which the flags change.
+    """
+    prices, flags = steps["price"][1:], steps["flags"]
+    lows = np.where(flags[1:] == flags[:-1], prices, -np.inf) if flags.any() else prices
+    first = ((lows <= falling) | (prices > rising) | (steps["clock"][1:] >= cooling)).argmax()
+    block_starts = np.arange(first, len(prices), BLOCK_STEPS)
     blocks = np.empty(len(block_starts), BLOCK)
-    blocks["low"] = np.minimum.reduceat(prices, block_starts)
+    blocks["low"] = np.minimum.reduceat(lows, block_starts)
     blocks["high"] = np.maximum.reduceat(prices, block_starts)
-    return steps.tobytes(), blocks.tobytes()
+    return steps[first:].tobytes(), blocks.tobytes()

@@ -4,14 +4,16 @@
 and between them take all but the symbols whose feed has just restarted or jumped back.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tocsin.prices.batch import Grouped, Ints
+from tocsin.prices.batch import Floats, Grouped, Ints
 from tocsin.prices.records import NO_SEQ
 from tocsin.prices.verdicts import Verdict, Verdicts, all_accepted
 from tocsin.times import EARLIEST, HOUR
+
+Column = TypeVar("Column", Ints, Floats)
 
 
 class Judged(NamedTuple):
@@ -37,9 +39,9 @@ def judge(ticks: Grouped, clocks: Ints, last_seqs: Ints) -> Judged:
 
 def _judge_in_order(ticks: Grouped, clocks: Ints, last_seqs: Ints) -> Judged | None:
     """The usual batch, in which nothing goes backwards and so everything counts."""
-    if (ticks.time < _before(ticks, ticks.time, clocks)).any():
+    if (ticks.time < before(ticks, ticks.time, clocks)).any():
         return None
-    if (ticks.seq > _before(ticks, ticks.seq, last_seqs)).all():
+    if (ticks.seq > before(ticks, ticks.seq, last_seqs)).all():
         return Judged(all_accepted(len(ticks)), ticks.time, ticks.seq)
     if ticks.seq.max() == NO_SEQ:
         return Judged(all_accepted(len(ticks)), ticks.time, last_seqs.repeat(ticks.counts))
@@ -50,9 +52,9 @@ def _judge_by_maxima(ticks: Grouped, clocks: Ints, last_seqs: Ints) -> Judged:
     """A dropped tick is behind what was accepted, so running maxima can be taken over all ticks."""
     numbered = ticks.seq != NO_SEQ
     last_seq = _running_max(ticks, ticks.seq, last_seqs)
-    repeated = numbered & (ticks.seq <= _before(ticks, last_seq, last_seqs))
+    repeated = numbered & (ticks.seq <= before(ticks, last_seq, last_seqs))
     clock = _running_max(ticks, np.where(repeated, EARLIEST, ticks.time), clocks)
-    lead = ticks.time - _before(ticks, clock, clocks)
+    lead = ticks.time - before(ticks, clock, clocks)
 
     judged = Judged(all_accepted(len(ticks)), clock, last_seq)
     judged.verdicts[repeated] = Verdict.DUPLICATE
@@ -81,7 +83,7 @@ def _judge_one_by_one(
     return rows
 
 
-def _before(ticks: Grouped, values: Ints, initial: Ints) -> Ints:
+def before(ticks: Grouped, values: Column, initial: Column) -> Column:
     """For each tick, the value of its symbol's previous tick, or else the symbol's `initial`."""
     previous = np.empty_like(values)
     previous[1:] = values[:-1]

@@ -16,7 +16,7 @@ from tocsin.storage.database import Database, Transaction
 from tocsin.storage.paging import Page, PageRequest
 from tocsin.times import Clock
 
-_TICK_SETTINGS = ("currency", "allow_non_positive")
+_TICK_SETTINGS = ("currency", "allow_non_positive", "max_jump_pct")
 
 
 class Symbols:

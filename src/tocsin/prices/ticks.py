@@ -1,6 +1,7 @@
 """One tick, read from JSON or from a row of a file."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import NamedTuple
 
 from tocsin.errors import Invalid
@@ -11,6 +12,9 @@ from tocsin.times import parse_time
 
 MAX_CURRENCY_LENGTH = 16
 MAX_SEQ = 2**63 - 1
+
+# What stands for the price of a tick that only says whether a product is available.
+SOLD_OUT, IN_STOCK = -inf, inf
 
 
 class Tick(NamedTuple):
@@ -31,20 +35,28 @@ def read_tick(fields: object, arrived_at: int) -> Tick:
 
     if not is_name(symbol):
         raise Invalid("invalid_symbol", f"A symbol is 1 to {MAX_NAME_LENGTH} printable characters.")
-    if fields.get("in_stock") is False:
-        raise Invalid("out_of_stock", "The price of a product that is sold out doesn't count.")
     if currency is not None and not is_name(currency, MAX_CURRENCY_LENGTH):
         raise Invalid(
             "invalid_currency", f"A currency is 1 to {MAX_CURRENCY_LENGTH} printable characters."
         )
     return Tick(
         symbol,
-        parse_price(fields.get("price")),
+        _price(fields.get("price"), fields.get("in_stock")),
         arrived_at if ts is None else parse_time(ts),
         NO_SEQ if seq is None else _seq(seq),
         currency,
         None if asset_type is None else _asset_type(asset_type),
     )
+
+
+def _price(value: object, in_stock: object) -> float:
+    if in_stock is None:
+        return parse_price(value)
+    if not isinstance(in_stock, bool):
+        raise Invalid("invalid_in_stock", "in_stock is true or false.")
+    if not in_stock:
+        return SOLD_OUT
+    return IN_STOCK if value is None else parse_price(value)
 
 
 def _seq(value: object) -> int:

@@ -1,12 +1,11 @@
 """Chores that nobody waits for."""
 
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from tocsin.prices.index import ticks
 from tocsin.prices.index.partition import Index, Refused
-from tocsin.prices.index.patience import persist_each
+from tocsin.prices.index.patience import checkpoint_all
 from tocsin.storage.cursors import Cursor
 from tocsin.times import SECOND, Clock
 
@@ -46,9 +45,6 @@ class Upkeep:
 
     def checkpoint(self) -> None:
         """Sends all the quotes that have changed on their way to SQL, now."""
-        attempt, numbers = (
-            partial(ticks.checkpoint, self._index),
-            range(len(self._index.partitions)),
-        )
+        numbers = range(len(self._index.partitions))
         with suppress(Refused):  # what is left stays marked as changed
-            persist_each(attempt, numbers, self._index.limits.patience_sec)
+            checkpoint_all(self._index, numbers, self._index.limits.patience_sec)

@@ -19,14 +19,21 @@ class Verdict(IntEnum):
     FUTURE_TIME = 5
     NON_POSITIVE_PRICE = 6
     CURRENCY_MISMATCH = 7
+    PRICE_JUMP = 8  # held, until the next tick bears it out or not
 
     @property
     def reason(self) -> str:
         return self.name.lower()
 
 
-# Dropped ticks are part of a feed's normal life. Any other reason is a rejection, and a fault.
-DROP_REASONS = frozenset({"duplicate", "out_of_order", "too_old", "redelivered", "out_of_stock"})
+# Dropped ticks are part of a feed's normal life. A rejection is a fault.
+DROP_REASONS = frozenset({"duplicate", "out_of_order", "too_old", "redelivered"})
+
+
+def fate_of(reason: str) -> str:
+    if reason == Verdict.PRICE_JUMP.reason:
+        return "held"
+    return "dropped" if reason in DROP_REASONS else "rejected"
 
 
 def all_accepted(count: int) -> Verdicts:

@@ -126,6 +126,7 @@ symbols = sa.Table(
     _required("allow_non_positive", sa.Boolean),
     _required("created_at", sa.BigInteger),
     sa.Column("band_of", sa.BigInteger),  # the hot symbol, if this is one of its hidden bands
+    sa.Column("max_jump_pct", sa.Double),
     _partial("bands_by_symbol", "band_of", where=sa.text("band_of IS NOT NULL")),
     sa.Index("symbols_by_symbol", "symbol", unique=True),
     sa.Index("symbols_by_folded_symbol", "folded_symbol"),
@@ -141,6 +142,9 @@ quotes = sa.Table(
     _required("clock", sa.BigInteger),
     _required("seq", sa.BigInteger),
     _required("ticks", sa.BigInteger),
+    sa.Column("held_price", sa.Double, nullable=False, server_default="0"),
+    _filled("held_age", 0),
+    _filled("flags", 0),
     # The same as they were at the last checkpoint.
     _filled("base_clock", EARLIEST),
     _filled("base_seq", -1),
@@ -174,6 +178,8 @@ price_history = sa.Table(
 )
 
 ALERT_IS_ACTIVE = sa.text("status IN ('armed', 'cooldown')")
+ALERT_IS_IDLE = sa.text("status NOT IN ('armed', 'cooldown')")
+ALERT_MAY_EXPIRE = sa.text("expires_at IS NOT NULL AND status IN ('armed', 'cooldown')")
 
 alerts = sa.Table(
     "alerts",
@@ -199,7 +205,26 @@ alerts = sa.Table(
     _required("updated_at", sa.BigInteger),
     sa.Column("channel_ids", sa.JSON(none_as_null=True)),
     _filled("band_id", 0),  # where the index has it: its symbol, unless that is hot
+    sa.Column("change_pct", sa.Double),
+    _filled("target_set_at", 0),
+    sa.Column("expires_at", sa.BigInteger),
     _partial("active_alerts_by_band", "band_id", "alert_id", where=ALERT_IS_ACTIVE),
+    _partial("idle_alerts_by_symbol", "symbol_id", where=ALERT_IS_IDLE),
+    _partial("expiring_alerts", "band_id", "expires_at", where=ALERT_MAY_EXPIRE),
+)
+
+SPLIT_IS_PENDING = sa.text("applied_at IS NULL")
+
+splits = sa.Table(
+    "splits",
+    metadata,
+    _key("symbol_id", sa.BigInteger),
+    _key("split_id", sa.Text),
+    _required("ratio", sa.Text),  # a fraction
+    _required("effective_at", sa.BigInteger),
+    _required("created_at", sa.BigInteger),
+    sa.Column("applied_at", sa.BigInteger),
+    _partial("pending_splits", "effective_at", where=SPLIT_IS_PENDING),
 )
 
 hot_symbols = sa.Table(

@@ -10,7 +10,7 @@ from tocsin.jobs.records import JobAlert
 from tocsin.jobs.records import Status as JobStatus
 from tocsin.prices.alerts import Alerts
 from tocsin.prices.records import Alert, Status
-from tocsin.web.console.formats import has_target, money
+from tocsin.web.console.formats import money
 from tocsin.web.context import services
 
 _STATES = {
@@ -47,7 +47,7 @@ def shown(alert: Alert | JobAlert) -> Shown:
         search = in_words(alert.search) if alert.name else None
         return Shown(alert.alert_id, f"Jobs: {alert.title}", alert.status, state, search)
     title = f"{alert.symbol.title} back in stock"
-    if has_target(alert):
+    if alert.rule.target_price is not None:
         target = money(alert.rule.target_price, alert.symbol.settings.currency)
         title = f"{alert.symbol.title} {alert.rule.condition} {target}"
     return Shown(alert.alert_id, title, alert.status, state, alert.note)

@@ -63,7 +63,7 @@ def _endpoint_of(client: Any, application: str, token: str) -> str:
 def _payloads(message: Message, protocol: str) -> str:
     """`protocol` is APNS, APNS_SANDBOX or GCM. The data of several fires is that of the last."""
     title, body = wording.push(message)
-    shown, last = {"title": title, "body": body}, wording.in_order(message)[-1].data
+    shown, last = {"title": title, "body": body}, wording.in_order(message.events)[-1].data
     data = {name: last[name] for name in _DATA if name in last}
     payload: dict[str, object] = {"aps": {"alert": shown, "sound": "default"}, **data}
     if protocol == "GCM":

@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from tocsin.prices.bands.records import COPIED, Copies, Hot
-from tocsin.prices.bands.stop import Stopper
-from tocsin.prices.index import pauses
+from tocsin.prices.bands.records import COPIED, Hot, copy_of
 from tocsin.prices.index import symbols as listed
+from tocsin.prices.index import ticks
 from tocsin.prices.index.partition import Refused
 from tocsin.prices.records import Placement
+from tocsin.prices.stop import Stopper
 from tocsin.prices.store import bands as store
 from tocsin.prices.symbols import Symbols
 from tocsin.storage.database import Database
@@ -59,9 +59,11 @@ class Mover:
             with self._database.read() as tx:  # a peer may have started them, and moved alerts in
                 if hot not in store.read_all(tx):
                     return
-            own, copies = stop.of(hot.symbol_id), Copies(hot.symbol_id, "", [])
-            quote = pauses.read_quote(own.partition, hot.symbol_id)
-            taken = {copies.source_for(s): at for s, at in own.positions.items() if COPIED not in s}
+            positions = stop.of(hot.symbol_id).positions
+            quote = ticks.read_quote(stop.index, hot.symbol_id)
+            taken = {
+                copy_of(s, hot.symbol_id): at for s, at in positions.items() if COPIED not in s
+            }
             # Read again, for the currency that the symbol's last tick may have given it.
             for band in self._symbols.bands_of(hot.symbol_id, hot.wanted)[len(hot.band_ids) :]:
                 pause = stop.of(band.symbol_id)
@@ -69,7 +71,7 @@ class Mover:
                 listed.register(
                     pause.partition, stop.reached[pause.partition.number].generation, [listing]
                 )
-                pause.start_band(band.symbol_id, quote, taken)
+                pause.set_quote(band.symbol_id, quote, taken)
             stop.drain()
             with stop.changing_sql() as tx:
                 if (now := store.lock(tx, hot.symbol_id)) is not None:

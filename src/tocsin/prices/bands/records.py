@@ -34,8 +34,8 @@ class Hot:
     def is_as_wanted(self) -> bool:
         return self.is_settled and len(self.edges) == len(self.band_ids) == self.wanted - 1
 
-    def band_for(self, target: float, alert_id: int) -> int:
-        return self.all_ids[bisect_right(self.edges, (target, alert_id))]
+    def band_for(self, target: float | None, alert_id: int) -> int:
+        return self.all_ids[bisect_right(self.edges, (target or 0, alert_id))]
 
 
 class Copies(NamedTuple):
@@ -45,12 +45,13 @@ class Copies(NamedTuple):
     symbol: str
     bands: list[str]
 
-    def source_for(self, source: str) -> str:
-        """Positions of their own, since a batch reaches the bands after the other symbols."""
-        return f"{source}{COPIED}{self.symbol_id}"
-
 
 COPIED = "#"
+
+
+def copy_of(source: str, symbol_id: int) -> str:
+    """Bands have positions of their own, since a batch reaches them after the other symbols."""
+    return f"{source}{COPIED}{symbol_id}"
 
 
 def band_name(symbol_id: int, number: int, partitions: int) -> str:

@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tocsin.prices import ids
 from tocsin.prices.ids import AlertVersion
-from tocsin.prices.index import layout
+from tocsin.prices.index import layout, ticks
 from tocsin.prices.index.partition import Index, Partition
 from tocsin.prices.records import Placement, StoredQuote
 from tocsin.storage.cursors import Cursor
@@ -51,11 +49,9 @@ def misplaced(
 
 def count_behind(partition: Partition, stored: Sequence[StoredQuote]) -> int:
     """How many of these quotes, which SQL had before this look, the index has not reached."""
-    slots, size = np.array([ids.slot_of(each.symbol_id) for each in stored]), layout.QUOTE.itemsize
-    start, end = int(slots[0]) * size, int(slots[-1] + 1) * size
-    packed = partition.redis.call("GETRANGE", partition.key("quotes"), start, end - 1)
-    held = np.frombuffer(packed.ljust(end - start, b"\0"), layout.QUOTE)[slots - slots[0]]
-    return int((held["ticks"] < [each.latest.ticks for each in stored]).sum())
+    first, last = stored[0].symbol_id, stored[-1].symbol_id
+    held = ticks.read_quotes(partition, ids.slot_of(first), last - first + 1)
+    return sum(held[each.symbol_id - first].ticks < each.latest.ticks for each in stored)
 
 
 def entries(partition: Partition, slots: int, size: int) -> Iterator[list[Entries]]:

@@ -11,10 +11,9 @@ import numpy as np
 from tocsin import loops
 from tocsin.errors import Unavailable
 from tocsin.prices import ids
-from tocsin.prices.bands.records import Copies
 from tocsin.prices.index import layout
 from tocsin.prices.index.partition import Call, Index, Partition, Refused, new_token
-from tocsin.prices.records import PlacedRow, Placement, StoredQuote
+from tocsin.prices.records import Notices, PlacedRow, Placement, StoredQuote
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.redis import Argument
 
@@ -102,8 +101,8 @@ class Build(Leased):
         self._generation = generation
         self._run("rebuild_begin", "mark positions", [generation, *chain(*positions.items())])
 
-    def admit(self, copies: Iterable[Copies]) -> None:
-        self._run("rebuild_admit", "mark", [layout.copies_text(copies, self.partition.number)])
+    def admit(self, notices: Notices) -> None:
+        self._run("rebuild_admit", "mark", layout.notices_text(notices, self.partition.number))
 
     def open(self) -> None:
         self._run("rebuild_open", "mark", [self._generation])

@@ -10,7 +10,7 @@ import numpy as np
 
 from tocsin.prices.bands.records import Copies
 from tocsin.prices.batch import Ints
-from tocsin.prices.index.layout import QUOTE, ZONE, Packed, read_copies
+from tocsin.prices.index.layout import QUOTE, ZONE, Packed, read_barriers, read_copies
 from tocsin.prices.index.partition import Call, Index, Partition, Refused
 from tocsin.prices.index.snapshot import Position, Snapshot, Spans, spans_over
 from tocsin.storage.redis import Argument
@@ -77,7 +77,7 @@ def _spans_to_read(wanted: Wanted) -> Spans:
 
 
 def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
-    token, record, quotes, zones = reply
+    token, record, quotes, zones, splits = reply
     return Snapshot(
         wanted.generation,
         token.decode(),
@@ -85,6 +85,7 @@ def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
         spans,
         np.frombuffer(bytearray(quotes), QUOTE),
         np.frombuffer(bytearray(zones), ZONE),
+        read_barriers(splits),
     )
 
 

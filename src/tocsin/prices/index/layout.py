@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 
 from tocsin.prices.bands.records import Copies
 from tocsin.prices.ids import LOW_MASK, AlertVersion, partition_of, slot_of
-from tocsin.prices.records import PlacedRow, Placement, TickSettings
+from tocsin.prices.records import Notices, PlacedRow, Placement, Quote, TickSettings
 from tocsin.prices.rules import AlertType, Condition, Rule
+from tocsin.prices.splits.records import Barrier
 from tocsin.storage import owned
 from tocsin.times import SECOND
 
-VERSION = 1
+VERSION = 2
 
 # What a partition holds beside its symbols' sets. A rebuild spares `lease` and `audit`.
 KEYS = {
-    "mark": "hash: generation, state, server, builder, copies, entries, trimmed, horizon",
+    "mark": "hash: generation, state, server, builder, copies, splits, entries, trimmed, horizon",
     "names": "hash: symbol to slot",
     "settings": "hash: slot to tick settings",
     "quotes": "string: a QUOTE for each slot",
@@ -41,16 +42,21 @@ KEYS = {
 SETS = ("rising", "falling", "cooling")
 
 # Times are doubles here, since that is all Lua can read.
-_QUOTE_FIELDS = [("price", "<f8"), ("clock", "<f8"), ("seq", "<i8"), ("ticks", "<i8")]
+_QUOTE_FIELDS = [
+    *(("price", "<f8"), ("clock", "<f8"), ("seq", "<i8"), ("ticks", "<i8")),
+    *(("held_price", "<f8"), ("held_age", "<u4"), ("flags", "<u4")),
+]
 QUOTE = np.dtype(_QUOTE_FIELDS)
-ZONE = np.dtype([("falling", "<f8"), ("rising", "<f8"), ("cooling", "<f8")])
+# `jump` is `max_jump_pct`, or 0. It is here since feeders read the zones anyway.
+ZONE = np.dtype([("falling", "<f8"), ("rising", "<f8"), ("cooling", "<f8"), ("jump", "<f8")])
 STEP = np.dtype([*_QUOTE_FIELDS, ("time", "<f8")])
 BLOCK = np.dtype([("low", "<f8"), ("high", "<f8")])
 BLOCK_STEPS = 32
 
 Packed = NDArray[np.void]
 
-_MEMBER = re.compile(r"(\d+)[abAB](\d+)\.(\d+)")
+_MEMBER = re.compile(r"(\d+)[absABS](\d+)\.(\d+)")
+_KINDS: dict[str, str] = {Condition.ABOVE: "a", Condition.BELOW: "b", Condition.IN_STOCK: "s"}
 
 
 def key_prefix(partition: int) -> str:
@@ -63,7 +69,7 @@ def set_names(slots: Iterable[int]) -> list[str]:
 
 def member(alert: Placement) -> str:
     """Up to 14 bytes fit Redis's smallest string: 99M owners, with 999 alerts each at version 9."""
-    kind = "a" if alert.rule.condition == Condition.ABOVE else "b"
+    kind = _KINDS[alert.rule.condition]
     kind = kind.upper() if alert.rule.recurring else kind
     return (
         f"{owned.owner_of(alert.alert_id)}{kind}{owned.number_of(alert.alert_id)}.{alert.version}"
@@ -102,9 +108,9 @@ def row_lines(rows: Sequence[PlacedRow]) -> str:
         *rows, strict=True
     )
     slots, numbers = np.array(band_ids) & LOW_MASK, np.array(alert_ids)
-    is_above = np.array([condition == "above" for condition in conditions])
-    levels = _levels(np.array(targets), np.where(is_above, -1, 1))
-    letters = np.where(is_above, "a", "b").tolist()
+    letters = [_KINDS[condition] for condition in conditions]
+    directions = np.where(np.array(letters) == "a", -1, 1)
+    levels = _levels(np.nan_to_num(np.array(targets, np.float64)), directions)
     rules = msgspec.json.encode(levels.tolist()).decode()[1:-1].split(",")  # quicker than repr()
     for place in [place for place, kind in enumerate(kinds) if kind == "recurring"]:
         letters[place] = letters[place].upper()
@@ -128,7 +134,12 @@ def _levels(targets: NDArray[np.float64], directions: NDArray[np.int64]) -> NDAr
 
 
 def _recurring_text(
-    level: float, condition: str, target: float, kind: str, sec: int | None, retrace: float | None
+    level: float,
+    condition: str,
+    target: float | None,
+    kind: str,
+    sec: int | None,
+    retrace: float | None,
 ) -> str:
     if retrace is None and sec is not None:
         return f"{level!r} {sec * SECOND} -"
@@ -142,20 +153,33 @@ def optional(number: float | None) -> str:
 def settings_text(settings: TickSettings) -> str:
     if settings.version == 0:
         return ""
-    return f"{settings.version} {int(settings.allow_non_positive)} {settings.currency or ''}"
+    jump, allows = settings.max_jump_pct or 0, int(settings.allow_non_positive)
+    return f"{settings.version} {jump!r} {allows} {settings.currency or ''}"
 
 
 def read_settings(stored: bytes | None) -> TickSettings:
     if stored is None:
         return TickSettings()
-    version, allow_non_positive, currency = stored.decode().split(" ", 2)
-    return TickSettings(int(version), currency or None, allow_non_positive == "1")
+    version, jump, allows, currency = stored.decode().split(" ", 3)
+    return TickSettings(int(version), currency or None, allows == "1", float(jump) or None)
 
 
-def copies_text(copies: Iterable[Copies], partition: int) -> bytes:
-    own = [each for each in copies if partition_of(each.symbol_id) == partition]
-    return msgspec.json.encode(own) if own else b""
+def read_quotes(packed: bytes) -> list[Quote]:
+    return [
+        Quote(price, int(clock), *rest)
+        for price, clock, *rest in np.frombuffer(packed, QUOTE).tolist()
+    ]
+
+
+def notices_text(notices: Notices, partition: int) -> list[bytes]:
+    """The mark's `copies` and `splits`."""
+    shares = ([n for n in some if partition_of(n.symbol_id) == partition] for some in notices)
+    return [msgspec.json.encode(own) if own else b"" for own in shares]
 
 
 def read_copies(text: bytes) -> list[Copies]:
     return msgspec.json.decode(text, type=list[Copies]) if text else []
+
+
+def read_barriers(text: bytes) -> list[Barrier]:
+    return msgspec.json.decode(text, type=list[Barrier]) if text else []

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from tocsin.prices.index import ticks
-from tocsin.prices.index.partition import Refusal, Refused
+from tocsin.prices.index.partition import Index, Refusal, Refused
+from tocsin.storage.cursors import Cursor
 
 T = TypeVar("T")
 
@@ -46,16 +47,12 @@ def persist(attempt: Callable[[], T], patience_sec: float) -> T:
             patience.bear([refused])
 
 
-def persist_each(
-    attempt: Callable[[Iterable[int]], tuple[dict[int, T], list[Refused]]],
-    partitions: Iterable[int],
-    patience_sec: float,
-) -> dict[int, T]:
-    """The same for many partitions. Only those that refused are tried again."""
+def checkpoint_all(index: Index, numbers: Iterable[int], patience_sec: float) -> dict[int, Cursor]:
+    """`ticks.checkpoint`, tried again on those partitions that refuse."""
     patience = Patience(patience_sec)
-    results, refusals = attempt(partitions)
+    taken, refusals = ticks.checkpoint(index, numbers)
     while refusals:
         patience.bear(refusals)
-        more, refusals = attempt(refused.partition.number for refused in refusals)
-        results |= more
-    return results
+        more, refusals = ticks.checkpoint(index, (refused.partition.number for refused in refusals))
+        taken |= more
+    return taken

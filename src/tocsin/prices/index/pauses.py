@@ -6,11 +6,10 @@ from itertools import chain
 import numpy as np
 
 from tocsin.prices import ids
-from tocsin.prices.bands.records import Copies
 from tocsin.prices.index import layout
 from tocsin.prices.index.build import Leased
 from tocsin.prices.index.partition import Partition
-from tocsin.prices.records import Placement, Quote
+from tocsin.prices.records import Notices, Placement, Quote
 from tocsin.storage.redis import Argument
 
 
@@ -20,21 +19,17 @@ class Pause(Leased):
         words = [word.decode() for word in self._run("pause", "mark positions")[0]]
         self.positions: dict[str, str] = dict(zip(words[::2], words[1::2], strict=True))
 
-    def start_band(self, band_id: int, quote: Quote, positions: Mapping[str, str]) -> None:
+    def set_quote(self, band_id: int, quote: Quote, positions: Mapping[str, str]) -> None:
         packed = np.array([tuple(quote)], layout.QUOTE).tobytes()
         args: list[Argument] = [ids.slot_of(band_id), packed, *chain(*positions.items())]
-        self._run("band_start", "mark quotes dirty positions", args)
+        self._run("pause_quote", "mark quotes dirty positions", args)
 
     def unload_alerts(self, placements: Sequence[Placement]) -> None:
         slots = {ids.slot_of(alert.symbol_id) for alert in placements}
         self._run("band_unload", "mark rules", [layout.placement_lines(placements)], slots)
 
-    def end(self, copies: Sequence[Copies]) -> None:
-        self._run("pause_end", "mark tokens", [layout.copies_text(copies, self.partition.number)])
+    def clear(self, band_id: int) -> None:
+        self._run("pause_clear", "mark zones", [ids.slot_of(band_id)], [ids.slot_of(band_id)])
 
-
-def read_quote(partition: Partition, symbol_id: int) -> Quote:
-    size = layout.QUOTE.itemsize
-    start = ids.slot_of(symbol_id) * size
-    packed = partition.redis.call("GETRANGE", partition.key("quotes"), start, start + size - 1)
-    return Quote(*np.frombuffer(packed.ljust(size, b"\0"), layout.QUOTE).item())
+    def end(self, notices: Notices) -> None:
+        self._run("pause_end", "mark tokens", layout.notices_text(notices, self.partition.number))

@@ -8,6 +8,7 @@ import numpy as np
 
 from tocsin.prices.batch import Ints, firsts_of, starts_of
 from tocsin.prices.index.layout import Packed
+from tocsin.prices.splits.records import Barrier
 
 # Copying this many unwanted slots costs about as much as one more range to read.
 _SPAN_GAP = 48
@@ -46,6 +47,7 @@ class Snapshot:
     spans: Spans
     quotes: Packed
     zones: Packed
+    barriers: list[Barrier]  # of the whole partition
 
     def serves(self, generation: int, slots: Ints, source: str | None) -> bool:
         """Whether it is one span that holds these sorted slots, and knows this source."""

@@ -4,8 +4,8 @@ An entry's id is `<generation>-<number>`, and its fields are:
 
 at         When it was written, in ms by Redis's clock.
 changes    Lines of a heading and then members. A heading is `placed`, `removed`, `ready`,
-           `waiting` or `fired:<price>:<time>:<clock>`. A line `@<slot>` comes before those
-           that ticks made to one symbol.
+           `waiting` or `fired:<price, if any>:<time>:<clock>`. A line `@<slot>` comes before
+           those that ticks made to one symbol.
 spans      A first slot and a count, for each stretch of `quotes`.
 quotes     Packed quotes, as they stood when the entry was written.
 positions  Only on a checkpoint: sources and their positions in turn, one to a line.
@@ -13,8 +13,6 @@ positions  Only on a checkpoint: sources and their positions in turn, one to a l
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from tocsin.prices import ids
 from tocsin.prices.ids import AlertVersion
@@ -28,7 +26,7 @@ _ENTRIES_EACH = 30  # at least, however many partitions share a read
 
 
 class Crossing(NamedTuple):
-    price: float
+    price: float | None
     time: int
     clock: int
 
@@ -106,7 +104,9 @@ def read_changes(text: str) -> list[Change]:
 def _change(line: str) -> Change:
     heading, members = line.split(" ", 1)
     kind, *tick = heading.split(":")
-    crossing = Crossing(float(tick[0]), int(tick[1]), int(tick[2])) if tick else None
+    crossing = None
+    if tick:
+        crossing = Crossing(float(tick[0]) if tick[0] else None, int(tick[1]), int(tick[2]))
     return Change(kind, layout.read_members(members), crossing)
 
 
@@ -117,12 +117,8 @@ def _quotes(partition: int, spans: bytes, packed: bytes) -> dict[int, Quote]:
         for first, count in zip(numbers[::2], numbers[1::2], strict=True)
         for slot in range(first, first + count)
     )
-    quotes = np.frombuffer(packed, layout.QUOTE).tolist()
-    return {
-        ids.symbol_id(partition, slot): Quote(price, int(clock), seq, ticks)
-        for slot, (price, clock, seq, ticks) in zip(slots, quotes, strict=True)
-        if ticks
-    }
+    quotes = zip(slots, layout.read_quotes(packed), strict=True)
+    return {ids.symbol_id(partition, slot): quote for slot, quote in quotes if quote.ticks}
 
 
 def trim(index: Index, recorded: Mapping[int, Cursor]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tocsin.prices import ids
 from tocsin.prices.index import layout
-from tocsin.prices.index.partition import Partition
+from tocsin.prices.index.partition import Partition, new_token
 from tocsin.prices.records import TickSettings
 from tocsin.storage.redis import Argument
 
@@ -29,10 +29,10 @@ def lookup(partition: Partition, symbols: Sequence[str]) -> tuple[int, dict[str,
 
 
 def register(partition: Partition, generation: int, listings: Sequence[Listing]) -> None:
-    args: list[Argument] = [generation]
+    args: list[Argument] = [generation, new_token()]
     for symbol_id, symbol, settings in listings:
         args += (symbol, ids.slot_of(symbol_id), layout.settings_text(settings))
-    partition.run("register", "mark names settings", args)
+    partition.run("register", "mark names settings tokens zones", args)
 
 
 def read_settings(partition: Partition, symbol_ids: Sequence[int]) -> dict[int, TickSettings]:

@@ -1,8 +1,11 @@
-"""What follows a commit: finishing its paths, and sending its quotes on to SQL."""
+"""What follows a commit: finishing its paths, reading its quotes, and sending them on to SQL."""
 
 from collections.abc import Iterable
 
+from tocsin.prices import ids
+from tocsin.prices.index import layout
 from tocsin.prices.index.partition import Call, Index, Partition, Refused
+from tocsin.prices.records import Quote
 from tocsin.storage.cursors import Cursor
 
 _SLOTS_PER_RESUME = 250
@@ -29,3 +32,20 @@ def checkpoint(index: Index, partitions: Iterable[int]) -> tuple[dict[int, Curso
 
 def left_unfinished(index: Index) -> list[Partition]:
     return index.having("EXISTS", "unfinished")
+
+
+def read_quotes(partition: Partition, first_slot: int, count: int) -> list[Quote]:
+    """Whatever state the partition is in."""
+    size = layout.QUOTE.itemsize
+    start, end = first_slot * size, (first_slot + count) * size
+    packed = partition.redis.call("GETRANGE", partition.key("quotes"), start, end - 1)
+    return layout.read_quotes(packed.ljust(end - start, b"\0"))
+
+
+def read_quote(index: Index, symbol_id: int) -> Quote:
+    return read_quotes(index[ids.partition_of(symbol_id)], ids.slot_of(symbol_id), 1)[0]
+
+
+def read_live_quote(partition: Partition, slot: int) -> Quote:
+    """Refused unless the partition is taking ticks."""
+    return layout.read_quotes(partition.run("quote", "mark quotes", [slot])[0])[0]

@@ -1,6 +1,6 @@
 """Alerts in SQL, as their owners see and edit them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, cast
@@ -8,7 +8,7 @@ from typing import Any, cast
 import sqlalchemy as sa
 
 from tocsin.prices import ids
-from tocsin.prices.records import Alert, AssetType, PlacedRow, Placement, Status
+from tocsin.prices.records import Alert, AssetType, PlacedRow, Placement, Status, Symbol
 from tocsin.prices.rules import AlertType, Condition, Phase, Rule
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.symbols import Row
@@ -17,6 +17,7 @@ from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, symbols
 
 _RULE = ("condition", "target_price", "type", "cooldown_sec", "retrace_pct")
+_OWN = [column.name for column in alerts.c if hasattr(Alert, column.name)]
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,12 @@ def _rule(row: Row) -> Rule:
     )
 
 
-def _from_row(row: Row, user_id: str) -> Alert:
+def _from_row(row: Row, user_id: str, symbol: Symbol | None = None) -> Alert:
     cell = row._mapping  # for the names that a symbol has too
     return Alert(
         alert_id=row.alert_id,
         user_id=user_id,
-        symbol=symbol_store.from_row(row),
+        symbol=symbol or symbol_store.from_row(row),
         rule=_rule(row),
         fire_if_met=row.fire_if_met,
         asset_type=AssetType(cell[alerts.c.asset_type]),
@@ -71,11 +72,14 @@ def _from_row(row: Row, user_id: str) -> Alert:
         cooldown_ends=row.cooldown_ends,
         epoch=row.epoch,
         last_fired_at=row.last_fired_at,
+        change_pct=row.change_pct,
+        target_set_at=row.target_set_at,
+        expires_at=row.expires_at,
     )
 
 
 def _to_row(alert: Alert) -> dict[str, object]:
-    own = {c.name: getattr(alert, c.name) for c in alerts.c if hasattr(alert, c.name)}
+    own = {name: getattr(alert, name) for name in _OWN}
     keys = {"owner_id": owned.owner_of(alert.alert_id), "symbol_id": alert.symbol.symbol_id}
     return own | keys | {name: getattr(alert.rule, name) for name in _RULE}
 
@@ -111,6 +115,22 @@ def page_of_everyones(tx: Transaction, limit: int, after: Alert | None) -> list[
     return [_from_row(row, row[-1]) for row in tx.execute(query.limit(limit))]
 
 
+_WITH_IDS = sa.select(alerts, owners.user_id_of(alerts.c.owner_id)).where(
+    given.among(*alerts.primary_key)
+)
+
+
+def with_ids(tx: Transaction, alert_ids: Collection[int]) -> list[Alert]:
+    """Whoever owns them. Quickest when they share a few symbols."""
+    rows = tx.execute(_WITH_IDS, {"rows": keys_of(alert_ids)}).all()
+    symbols = symbol_store.with_ids(tx, {row.symbol_id for row in rows})
+    return [_from_row(row, row[-1], symbols[row.symbol_id]) for row in rows]
+
+
+def keys_of(alert_ids: Iterable[int]) -> list[tuple[int, int]]:
+    return [(owned.owner_of(alert_id), alert_id) for alert_id in alert_ids]
+
+
 def lock_active(tx: Transaction, user_id: str) -> list[Alert]:
     query = _of_user(tx, user_id).where(ALERT_IS_ACTIVE).order_by(alerts.c.alert_id)
     return [_from_row(row, user_id) for row in tx.execute(query.with_for_update(of=alerts))]
@@ -123,8 +143,7 @@ _NOT_PAUSED = sa.select(alerts.c.alert_id).where(
 
 def still_wanted(tx: Transaction, alert_ids: Collection[int]) -> set[int]:
     """Those that are neither deleted nor paused."""
-    keys = [(owned.owner_of(alert_id), alert_id) for alert_id in alert_ids]
-    return set(tx.scalars(_NOT_PAUSED, {"rows": keys}) if keys else ())
+    return set(tx.scalars(_NOT_PAUSED, {"rows": keys_of(alert_ids)}) if alert_ids else ())
 
 
 def count_active(tx: Transaction, owner_id: int) -> int:
@@ -145,6 +164,12 @@ def update(tx: Transaction, alert: Alert) -> None:
         name: cell for name, cell in _to_row(alert).items() if name not in alerts.primary_key.c
     }
     tx.execute(_UPDATE, cells | _key(alert.alert_id))
+
+
+def update_many(tx: Transaction, changed: Collection[Alert], names: Collection[str]) -> None:
+    """Only the named columns."""
+    columns = [*alerts.primary_key, *alerts.c[*names]]
+    bulk.update(tx, columns, map(itemgetter(*(c.name for c in columns)), map(_to_row, changed)))
 
 
 def delete(tx: Transaction, alert_id: int) -> None:
@@ -180,3 +205,12 @@ def page_of_partition(
     """By symbol."""
     query = _following(None if after is None else after[:2], partition).limit(limit)
     return cast(list[PlacedRow], tx.execute(query).all())
+
+
+def page_of_band(
+    tx: Transaction, limit: int, after: PlacedRow | None, band_id: int
+) -> list[PlacedRow]:
+    query = PLACED.where(
+        alerts.c.band_id == band_id, alerts.c.alert_id > (after[1] if after else 0)
+    )
+    return cast(list[PlacedRow], tx.execute(query.order_by(alerts.c.alert_id).limit(limit)).all())

@@ -7,12 +7,13 @@ import sqlalchemy as sa
 
 from tocsin.prices.bands.records import Copies, Edge, Hot
 from tocsin.prices.records import Placement
-from tocsin.prices.store.alerts import PLACED, placement_from
+from tocsin.prices.store.alerts import PLACED, keys_of, placement_from
 from tocsin.prices.store.symbols import Row
 from tocsin.storage import bulk, given, owned
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, hot_symbols, quotes, symbols
 
+_TARGET = sa.func.coalesce(alerts.c.target_price, 0.0).label("target_price")
 _KEY = list(alerts.primary_key)
 _ONE = sa.select(hot_symbols).where(hot_symbols.c.symbol_id == sa.bindparam("symbol_id"))
 _SHARED, _LOCKED = _ONE.with_for_update(read=True), _ONE.with_for_update()
@@ -31,7 +32,7 @@ def lock(tx: Transaction, symbol_id: int) -> Hot | None:
     return None if row is None else _from_row(row)
 
 
-def band_for(tx: Transaction, symbol_id: int, target: float, alert_id: int) -> int:
+def band_for(tx: Transaction, symbol_id: int, target: float | None, alert_id: int) -> int:
     """The band isn't retired before this transaction ends."""
     row = tx.execute(_SHARED, {"symbol_id": symbol_id}).first()
     return symbol_id if row is None else _from_row(row).band_for(target, alert_id)
@@ -83,7 +84,7 @@ def count_alerts(tx: Transaction, band_ids: Collection[int], most: int | None = 
 
 def quantiles(tx: Transaction, band_ids: Collection[int], parts: int) -> list[Edge]:
     """The edges that cut these bands' alerts into equal parts."""
-    order = (alerts.c.target_price, alerts.c.alert_id)
+    order = (_TARGET, alerts.c.alert_id)
     ranked = (
         sa.select(*order, sa.func.row_number().over(order_by=order).label("rank"))
         .where(alerts.c.band_id.in_(band_ids), ALERT_IS_ACTIVE)
@@ -99,7 +100,7 @@ def quantiles(tx: Transaction, band_ids: Collection[int], parts: int) -> list[Ed
 def page(tx: Transaction, limit: int, after: Edge | None, band_id: int) -> list[Edge]:
     """A band's active alerts, by id."""
     query = (
-        sa.select(alerts.c.target_price, alerts.c.alert_id)
+        sa.select(_TARGET, alerts.c.alert_id)
         .where(alerts.c.band_id == band_id, ALERT_IS_ACTIVE)
         .where(alerts.c.alert_id > (after[1] if after else 0))
     )
@@ -108,8 +109,7 @@ def page(tx: Transaction, limit: int, after: Edge | None, band_id: int) -> list[
 
 def lock_placed(tx: Transaction, alert_ids: Sequence[int]) -> list[Placement]:
     query = PLACED.where(given.among(*_KEY)).order_by(*_KEY).with_for_update()
-    rows = tx.execute(query, {"rows": [(owned.owner_of(each), each) for each in alert_ids]})
-    return list(map(placement_from, rows))
+    return list(map(placement_from, tx.execute(query, {"rows": keys_of(alert_ids)})))
 
 
 def move(tx: Transaction, band_ids: Mapping[int, int]) -> None:

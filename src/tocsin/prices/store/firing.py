@@ -1,7 +1,7 @@
 """Fires many alerts in one statement, with no trip to Python between reading and writing them.
 
-It does what `ledger.apply` does, for changes that are all fires and name each alert once. Only
-PostgreSQL can update one table and insert into another in one statement.
+It does what `ledger.apply` does, for changes that are all fires, name each alert once and come
+before any expiry. Only PostgreSQL can update one table and insert into another in one statement.
 
 Everybody else locks alerts in the order of their keys. An UPDATE has no order, and locking first
 would mean finding each row twice. So this one gives way instead: rather than wait long for a row,
@@ -58,6 +58,7 @@ WITH moved AS (
     RETURNING
         a.owner_id, a.alert_id, epoch, symbol_id, condition, target_price, note, channel_ids,
         last_fired_at AS fired_at,
+        expires_at <= (CAST(:clocks AS bigint[]))[crossing] AS is_late,
         (CAST(:prices AS double precision[]))[crossing] AS crossed_price,
         encode(substr(sha256(CAST(:store_id || ' ' || a.alert_id || ' ' || epoch AS bytea)), 1, 16),
             'hex') AS fire_id
@@ -90,7 +91,7 @@ SELECT fired_at, string_agg(fire_id, ' '), CAST(json_agg(json_build_array(
     channel_ids
 )) FILTER (
     WHERE :tells_all OR EXISTS (SELECT FROM channels WHERE owner_id = fired.owner_id)
-) AS text)
+) AS text), bool_or(is_late)
 FROM fired GROUP BY fired_at ORDER BY fired_at
 """)
 
@@ -126,15 +127,18 @@ def fire(
         "tells_all": tells_all,
     }
     try:
-        with tx.begin_nested():
+        with tx.begin_nested() as attempt:
             tx.execute(_GIVE_WAY)
             rows = tx.execute(_FIRE, given).all()
+            if any(has_expired for *_, has_expired in rows):
+                attempt.rollback()
+                return None
             tx.execute(_WAIT_AGAIN)
     except sa.exc.OperationalError as error:
         if getattr(error.orig, "pgcode", None) != _LOCK_NOT_AVAILABLE:
             raise
         return None
-    return [Recorded(at, ids.split(), _told.decode(told or "[]")) for at, ids, told in rows]
+    return [Recorded(at, ids.split(), _told.decode(told or "[]")) for at, ids, told, _ in rows]
 
 
 def _array(numbers: Sequence[float]) -> str:

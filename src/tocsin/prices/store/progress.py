@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from tocsin.prices.records import Status
 from tocsin.prices.rules import Condition, Phase
+from tocsin.prices.store.alerts import keys_of
 from tocsin.storage import bulk, given, owned
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, owners, symbols
@@ -29,11 +30,12 @@ class Progress:
     alert_id: int
     version: int
     condition: Condition
-    target_price: float
+    target_price: float | None
     type: str
     cooldown_sec: int | None
     note: str | None
     channel_ids: list[int] | None
+    expires_at: int | None
     user_id: str
     symbol: str
     currency: str | None
@@ -46,7 +48,7 @@ _LOCK: sa.Select[*tuple[Any, ...]] = (
     sa.select(
         *_MOVING,
         *alerts.c["alert_id", "version", "condition", "target_price", "type", "cooldown_sec"],
-        *alerts.c["note", "channel_ids"],
+        *alerts.c["note", "channel_ids", "expires_at"],
         sa.select(owners.c.user_id).where(owners.c.owner_id == alerts.c.owner_id).scalar_subquery(),
         sa.select(symbols.c.symbol).where(_OF_SYMBOL).scalar_subquery(),
         sa.select(symbols.c.currency).where(_OF_SYMBOL).scalar_subquery(),
@@ -61,8 +63,7 @@ def lock(tx: Transaction, alert_ids: Collection[int]) -> dict[int, Progress]:
     """Those that are active. An owner's edit now comes wholly before this transaction, or after."""
     if not alert_ids:
         return {}
-    keys = [(owned.owner_of(alert_id), alert_id) for alert_id in alert_ids]
-    return {row.alert_id: Progress(*row) for row in tx.execute(_LOCK, {"rows": keys})}
+    return {row.alert_id: Progress(*row) for row in tx.execute(_LOCK, {"rows": keys_of(alert_ids)})}
 
 
 def save(tx: Transaction, moved: Collection[Progress]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tocsin.prices import ids
-from tocsin.prices.records import AssetType, Symbol, TickSettings
+from tocsin.prices.records import AssetType, Flag, Symbol, TickSettings
 from tocsin.storage import bulk, given, paging
 from tocsin.storage.database import Transaction
 from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, quotes, store, symbols
@@ -15,7 +15,7 @@ from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, quotes, store, symbol
 Row = sa.Row[*tuple[Any, ...]]
 
 WITH_QUOTES = symbols.outerjoin(quotes, quotes.c.symbol_id == symbols.c.symbol_id)
-COLUMNS = (*symbols.c, quotes.c.price, quotes.c.clock)
+COLUMNS = (*symbols.c, quotes.c.price, quotes.c.clock, quotes.c.flags)
 _ALL = sa.select(*COLUMNS).select_from(WITH_QUOTES)
 
 
@@ -28,18 +28,22 @@ class SymbolFilter:
 
 def from_row(row: Row) -> Symbol:
     cell, c = row._mapping, symbols.c
+    flags = cell[quotes.c.flags]
     return Symbol(
         symbol_id=cell[c.symbol_id],
         symbol=cell[c.symbol],
         created_at=cell[c.created_at],
-        settings=TickSettings(cell[c.version], cell[c.currency], cell[c.allow_non_positive]),
+        settings=TickSettings(
+            cell[c.version], cell[c.currency], cell[c.allow_non_positive], cell[c.max_jump_pct]
+        ),
         asset_type=cell[c.asset_type] and AssetType(cell[c.asset_type]),
         name=cell[c.name],
         url=cell[c.url],
         tick_size=cell[c.tick_size],
-        last_price=cell[quotes.c.price],
+        last_price=None if flags and flags & Flag.UNPRICED else cell[quotes.c.price],
         last_tick_at=cell[quotes.c.clock],
         band_of=cell[c.band_of],
+        in_stock=None if flags is None else not flags & Flag.SOLD_OUT,
     )
 
 
@@ -60,7 +64,12 @@ def named(tx: Transaction, names: Iterable[str]) -> dict[str, Symbol]:
 
 
 def with_id(tx: Transaction, symbol_id: int) -> Symbol:
-    return from_row(tx.execute(_ALL.where(symbols.c.symbol_id == symbol_id)).one())
+    return with_ids(tx, [symbol_id])[symbol_id]
+
+
+def with_ids(tx: Transaction, symbol_ids: Collection[int]) -> dict[int, Symbol]:
+    found = map(from_row, tx.execute(_ALL.where(symbols.c.symbol_id.in_(symbol_ids))))
+    return {symbol.symbol_id: symbol for symbol in found}
 
 
 def bands_of(tx: Transaction, symbol_ids: Collection[int]) -> list[Symbol]:
@@ -106,6 +115,7 @@ def save(tx: Transaction, changed: Collection[Symbol]) -> None:
             symbol.settings.allow_non_positive,
             symbol.created_at,
             symbol.band_of,
+            symbol.settings.max_jump_pct,
         )
         for symbol in changed
     )

@@ -1,9 +1,9 @@
 """What was sent where, and why something wasn't."""
 
-from flask import g, render_template, request
+from flask import render_template, request
 
 from tocsin.delivery import wording
-from tocsin.delivery.records import Delivery, EventType, Status
+from tocsin.delivery.records import PRICE_EVENTS, Delivery, Status
 from tocsin.delivery.store.deliveries import DeliveryFilter
 from tocsin.web.console.channels import own_channels
 from tocsin.web.console.filled import wanted_page
@@ -19,8 +19,6 @@ _SUBJECTS = {
     "job.digest": "New jobs",
     "job.matched": "A job that matched",
     "user.sign_in": "A link to sign in",
-    "alert.expired": "An alert expired",
-    "alert.adjusted": "A target was adjusted for a split",
 }
 
 
@@ -37,7 +35,5 @@ def page() -> str:
 
 
 def _subject(delivery: Delivery) -> str:
-    fired = [event for event in delivery.events if event.type == EventType.FIRED]
-    if not fired:
-        return _SUBJECTS.get(delivery.events[0].type, delivery.events[0].type)
-    return wording.subject([wording.Told.of(event, g.preferences.timezone) for event in fired])
+    kind = delivery.events[0].type
+    return wording.subject(delivery.events) if kind in PRICE_EVENTS else _SUBJECTS.get(kind, kind)

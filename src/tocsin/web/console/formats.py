@@ -54,7 +54,7 @@ def counted(count: int, noun: str) -> str:
 def distance(alert: Alert) -> str | None:
     """How far the price has to move to reach the target."""
     price, target = alert.symbol.last_price, alert.rule.target_price
-    if not price or not has_target(alert):
+    if not price or target is None:
         return None
     percent = 100 * (target - price) / abs(price)
     size = f"{abs(percent):,.{2 if abs(percent) < 10 else 0}f}%"
@@ -65,8 +65,4 @@ def distance(alert: Alert) -> str | None:
     return f"Needs {size} {'up' if percent > 0 else 'down'}" if percent else "At the target"
 
 
-def has_target(alert: Alert) -> bool:
-    return alert.rule.condition in ("above", "below")
-
-
-FILTERS = {each.__name__: each for each in (money, when, duration, counted, distance, has_target)}
+FILTERS = {each.__name__: each for each in (money, when, duration, counted, distance)}

@@ -91,7 +91,8 @@ def _chart(symbol: Symbol, span: Range, alerts: list[Alert], fires: list[Fire]) 
     series = services().history.series(symbol, span)
     targets = [
         Target(rule.target_price, f"{rule.condition} {formats.money(rule.target_price)}")
-        for rule in (a.rule for a in alerts if a.status.active and formats.has_target(a))
+        for rule in (a.rule for a in alerts if a.status.active)
+        if rule.target_price is not None
     ]
     marks = [
         Mark(fire.fired_at, fire.crossed_price, fire.note or "")

@@ -1,4 +1,4 @@
-"""/symbols."""
+"""/symbols and /splits."""
 
 from typing import Any
 
@@ -7,7 +7,14 @@ import marshmallow as ma
 from tocsin.errors import Invalid
 from tocsin.forms import Name, Text
 from tocsin.prices.records import Symbol
-from tocsin.prices.schemas import NamedSymbolEditSchema, SymbolEditSchema, SymbolSchema
+from tocsin.prices.schemas import (
+    NamedSymbolEditSchema,
+    NewSplitSchema,
+    SplitSchema,
+    SymbolEditSchema,
+    SymbolSchema,
+)
+from tocsin.prices.splits.records import Split
 from tocsin.prices.store.symbols import SymbolFilter
 from tocsin.storage.paging import Page
 from tocsin.text import MAX_NAME_LENGTH, NOT_A_NAME, is_name
@@ -76,3 +83,17 @@ def put_symbols() -> Page[Symbol]:
     """Make or set many symbols: all of them, or none."""
     edits = NamedSymbolEditSchema(many=True).load(json_array("symbols", MAX_SYMBOLS))
     return Page(services().symbols.put(edits), None)
+
+
+@blueprint.post("/splits")
+@needs(Scope.ADMIN)
+@blueprint.arguments(NewSplitSchema)
+@blueprint.response(200, SplitSchema)
+def declare_split(fields: dict[str, Any]) -> Split:
+    """Declare a stock split.
+
+    It divides targets and the latest price, and tells the owners. It acts at once or, if it is in
+    the future, before the first tick timed at or after it. This needs the scope `admin`.
+    """
+    split = (fields["symbol"], fields["id"], fields["ratio"], fields.get("effective_at"))
+    return services().splitter.declare(*split)

@@ -9,7 +9,7 @@ from tocsin.forms import Choice
 from tocsin.prices import frames
 from tocsin.prices.records import AssetType
 from tocsin.prices.schemas import Decimal15
-from tocsin.prices.verdicts import DROP_REASONS
+from tocsin.prices.verdicts import fate_of
 from tocsin.web.blueprint import (
     MAX_BATCH_BYTES,
     ReportSchema,
@@ -33,7 +33,8 @@ class TickSchema(ma.Schema):
         unknown = ma.INCLUDE
 
     symbol = ma.fields.String(required=True)
-    price = Decimal15("Rounded to 15 significant digits.", required=True)
+    price = Decimal15("Rounded to 15 significant digits. Needed unless `in_stock` is given.")
+    in_stock = ma.fields.Boolean(metadata={"description": "False marks a product as sold out."})
     ts = ma.fields.Raw(
         metadata={
             "type": ["string", "number"],
@@ -63,10 +64,7 @@ def post_ticks() -> dict[str, Any]:
     else:
         report = services().intake.take_json(json_array("ticks", MAX_TICKS))
 
-    others = [{"index": index, "reason": reason} for index, reason in report.reasons.items()]
-    return {
-        "accepted": report.accepted,
-        "dropped": [tick for tick in others if tick["reason"] in DROP_REASONS],
-        "held": [],
-        "rejected": [tick for tick in others if tick["reason"] not in DROP_REASONS],
-    }
+    others: dict[str, list[dict[str, object]]] = {"dropped": [], "held": [], "rejected": []}
+    for index, reason in report.reasons.items():
+        others[fate_of(reason)].append({"index": index, "reason": reason})
+    return {"accepted": report.accepted, **others}

@@ -1,4 +1,4 @@
--- Gives a band its symbol's quote and positions, from which it goes on by itself.
+-- Sets a quote and some positions: those from which a band starts, or a quote after a split.
 --
 -- Keys:  mark, lease, quotes, dirty, positions
 -- Args:  holder, lease in ms, slot, quote, then (source, position) for each source

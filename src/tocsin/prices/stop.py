@@ -1,33 +1,32 @@
-"""Stops a hot symbol for a moment: its bands at the same tick, and SQL with all that they did."""
+"""Stops a symbol for a moment: any bands at the same tick, and SQL with all that they did."""
 
 import logging
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from tocsin.errors import Unavailable
 from tocsin.prices import ids
-from tocsin.prices.index import build, pauses, ticks
+from tocsin.prices.index import build, ticks
 from tocsin.prices.index.partition import Index, Refusal, Refused
-from tocsin.prices.index.patience import persist_each
+from tocsin.prices.index.patience import checkpoint_all
 from tocsin.prices.index.pauses import Pause
 from tocsin.prices.recorder import Recorder
 from tocsin.prices.records import Quote
-from tocsin.prices.store import bands as store
+from tocsin.prices.store.notices import read_notices
 from tocsin.storage import cursors
 from tocsin.storage.cursors import Cursor
 from tocsin.storage.database import Database, Transaction
-from tocsin.times import MINUTE, SECOND, Clock
+from tocsin.times import MINUTE, Clock
 
 log = logging.getLogger(__name__)
 
 _PATIENCE_SEC = 0.5  # for which other symbols may be kept waiting
 _LOOKS, _PAUSE_SEC = 20, 0.005
 GIVEN_UP_AFTER = 10 * MINUTE
-_LOOKS_AGAIN_AFTER = 20 * SECOND  # at a lag that has been seen twice, since each look is a pause
+_LOOKS_AT_A_LAG = 30  # before it is given up. Each is a pause.
 
 
 class _Lag(NamedTuple):
@@ -50,8 +49,7 @@ class Stopped:
         return self.pauses[ids.partition_of(band_id)]
 
     def drain(self) -> None:
-        attempt = partial(ticks.checkpoint, self.index)
-        self.reached = persist_each(attempt, self.pauses, _PATIENCE_SEC)
+        self.reached = checkpoint_all(self.index, self.pauses, _PATIENCE_SEC)
         self.recorder.record_through(self.reached, _PATIENCE_SEC, only=self.band_ids)
 
     @contextmanager
@@ -66,7 +64,16 @@ class Stopped:
 
 
 class Stopper:
-    def __init__(self, database: Database, index: Index, recorder: Recorder, clock: Clock) -> None:
+    def __init__(
+        self,
+        database: Database,
+        index: Index,
+        recorder: Recorder,
+        clock: Clock,
+        gives_up_after: int = GIVEN_UP_AFTER,
+    ) -> None:
+        """A band that lags the same for so long is brought level without its missing ticks."""
+        self._gives_up_after = gives_up_after
         self._clock = clock
         self._database = database
         self._index = index
@@ -77,7 +84,8 @@ class Stopper:
     def stopped(self, band_ids: list[int], *, in_step: Collection[int] = ()) -> Iterator[Stopped]:
         """The first band is the symbol itself. Those `in_step` must have had just its ticks."""
         lags = (self._lags[band_id] for band_id in in_step if band_id in self._lags)
-        if any(lag.since < lag.seen_at > self._clock() - _LOOKS_AGAIN_AFTER for lag in lags):
+        lately = self._clock() - self._gives_up_after // _LOOKS_AT_A_LAG
+        if any(lag.since < lag.seen_at > lately for lag in lags):
             raise Refused(self._index[ids.partition_of(band_ids[0])], Refusal.BUSY)
         with build.leasing(self._index) as leases:
             stop = Stopped({}, self._index, self._recorder, self._database, band_ids, {})
@@ -90,7 +98,7 @@ class Stopper:
                     stop.pauses[number] = leases.take(number, Pause)
                     if band_id in in_step and (quote := self._await(band_ids[0], band_id, 1)):
                         log.warning("Band %d has missed some ticks for good", band_id)
-                        stop.of(band_id).start_band(band_id, quote, {})
+                        stop.of(band_id).set_quote(band_id, quote, {})
                 stop.drain()
                 yield stop
             except Unavailable:
@@ -102,24 +110,23 @@ class Stopper:
 
     def _go_on(self, stop: Stopped) -> None:
         with self._database.read() as tx:
-            copies = store.copies(tx)
+            notices = read_notices(tx)
         for pause in reversed(stop.pauses.values()):  # the symbol's own last, as its ticks lead
-            pause.end(copies)
+            pause.end(notices)
 
     def _await(self, symbol_id: int, band_id: int, looks: int) -> Quote | None:
         """Returns the symbol's quote if the band has given up on reaching it."""
-        own, band = (self._index[ids.partition_of(each)] for each in (symbol_id, band_id))
-        wanted = pauses.read_quote(own, symbol_id)
+        wanted = ticks.read_quote(self._index, symbol_id)
         for look in range(looks):
             time.sleep(_PAUSE_SEC if look else 0)
-            if (found := pauses.read_quote(band, band_id)) == wanted:
+            if (found := ticks.read_quote(self._index, band_id)) == wanted:
                 self._lags.pop(band_id, None)
                 return None
         # Ticks that it lacks are on their way, unless their sender got an error and gave up.
         ticks_behind, now = wanted.ticks - found.ticks, self._clock()
         lag = self._lags.get(band_id)
         since = lag.since if lag is not None and lag.ticks == ticks_behind else now
-        if now >= since + GIVEN_UP_AFTER:
+        if now >= since + self._gives_up_after:
             return wanted
         self._lags[band_id] = _Lag(ticks_behind, since, now)
-        raise Refused(band, Refusal.BUSY)
+        raise Refused(self._index[ids.partition_of(band_id)], Refusal.BUSY)

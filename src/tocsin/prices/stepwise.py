@@ -1,0 +1,55 @@
+"""The rules that need a symbol's ticks one at a time: selling out, and prices that jump.
+
+Only a symbol that has such a tick, or is left sold out or holding by one, comes this way.
+"""
+
+from collections.abc import Iterable
+from math import isfinite
+from typing import NamedTuple
+
+from tocsin.prices.numbers import is_further
+from tocsin.prices.records import Flag, Quote
+from tocsin.prices.ticks import SOLD_OUT
+
+
+class Counted(NamedTuple):
+    """A tick that is in sequence, and its symbol's clock and last seq after it."""
+
+    price: float
+    time: int
+    clock: int
+    last_seq: int
+
+
+class Followed(NamedTuple):
+    steps: list[tuple[Quote, int]]  # each new quote, and the time of the tick that it shows
+    held: list[int]  # places among the ticks
+
+
+def follow(quote: Quote, ticks: Iterable[Counted], max_jump_pct: float) -> Followed:
+    """A `max_jump_pct` of 0 allows any jump."""
+    followed = Followed([], [])
+    price, clock, seq, count, held_price, held_age, flags = quote
+    for place, tick in enumerate(ticks):
+        if flags & Flag.HOLDING:
+            flags -= Flag.HOLDING
+            if max_jump_pct and _bears_out(tick.price, held_price, max_jump_pct):
+                price, flags = held_price, 0
+                followed.steps.append((Quote(price, clock, seq, count), clock - held_age))
+
+        clock, seq, count, held_price, held_age = tick.clock, tick.last_seq, count + 1, 0.0, 0
+        is_unpriced = flags & Flag.UNPRICED
+        if not isfinite(tick.price):
+            flags = is_unpriced | (Flag.SOLD_OUT if tick.price == SOLD_OUT else Flag.BARE)
+        elif max_jump_pct and not is_unpriced and is_further(tick.price, price, max_jump_pct):
+            held_price, held_age, flags = tick.price, clock - tick.time, flags | Flag.HOLDING
+            followed.held.append(place)
+        else:
+            price, flags = tick.price, 0
+        after = Quote(price, clock, seq, count, held_price, held_age, flags)
+        followed.steps.append((after, tick.time))
+    return followed
+
+
+def _bears_out(price: float, held_price: float, max_jump_pct: float) -> bool:
+    return isfinite(price) and not is_further(price, held_price, max_jump_pct)

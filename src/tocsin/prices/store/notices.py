@@ -1,0 +1,9 @@
+"""What each partition is to tell its feeders."""
+
+from tocsin.prices.records import Notices
+from tocsin.prices.store import bands, splits
+from tocsin.storage.database import Transaction
+
+
+def read_notices(tx: Transaction) -> Notices:
+    return Notices(bands.copies(tx), splits.barriers(tx))
