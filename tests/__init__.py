@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.harness", "tests.engine.scenario", "tests.faults")
+pytest.register_assert_rewrite("tests.harness", "tests.engine", "tests.faults")

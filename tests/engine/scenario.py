@@ -2,10 +2,10 @@
 
 import random
 from collections import Counter
-from decimal import Decimal
+from fractions import Fraction
 
 from tests.harness import START
-from tests.model import Model, price_of
+from tests.model import Model, price_of, rounded
 from tocsin import pack_ticks
 from tocsin.prices import frames
 from tocsin.prices.arrival import Record
@@ -33,10 +33,19 @@ class Feed:
         self.numbered = rng.choice([0, 0.5, 1, 1])
         self.disorder = rng.choice([0, 0, 0.03, 0.3])
         self.restless = rng.choice([0.1, 0.9])
+        self.scarce, self.max_jump_pct = 0, None
+        self.shares, self.splits = 1, []  # those to come, as (time, ratio)
+
+    def make_eventful(self):
+        """It may sell out, and some of its moves may be too long for `max_jump_pct`."""
+        middle, spacing = map(Fraction, GRIDS[self.symbol])
+        self.scarce = self.rng.choice([0, 0.03, 0.3])
+        if steps := self.rng.choice([0, 1, 2]):
+            self.max_jump_pct = f"{rounded(100 * steps * spacing / (middle or 2)):f}"
 
     def price(self, step):
-        middle, spacing = map(Decimal, GRIDS[self.symbol])
-        return f"{middle + step * spacing:f}"
+        middle, spacing = map(Fraction, GRIDS[self.symbol])
+        return f"{rounded((middle + step * spacing) / self.shares):f}"
 
     def tick(self, now):
         rng = self.rng
@@ -44,9 +53,13 @@ class Feed:
             self.step = max(-6, min(6, self.step + rng.choice([-3, -1, -1, 1, 1, 3])))
         self.time += rng.choice([0, 0, 1, SECOND, SECOND, 7 * SECOND])
         self.seq += 1
+        if self.splits and self.splits[0][0] <= self.time:
+            self.shares *= self.splits.pop(0)[1]
         tick = {"symbol": self.symbol, "price": self.price(self.step), "ts": self.time}
         if rng.random() < self.numbered:
             tick["seq"] = self.seq
+        if self.scarce and rng.random() < self.scarce:
+            tick |= rng.choice([{"price": None}, {}]) | {"in_stock": rng.random() < 0.4}
         if rng.random() < self.disorder:
             self._spoil(tick, now)
         return tick
@@ -80,8 +93,8 @@ class Scenario:
             app.put_symbol(symbol, allow_non_positive=symbol == "oil")
             self.model.symbol(symbol).allow_non_positive = symbol == "oil"
 
-    def run(self, steps):
-        weights = {
+    def actions(self):
+        return {
             self.create: 6,
             self.edit: 4,
             self.delete: 1,
@@ -90,6 +103,9 @@ class Scenario:
             self.redeliver: 2,
             self.rebuild: 0.7,
         }
+
+    def run(self, steps):
+        weights = self.actions()
         for _ in range(10):
             self.create()
         for action in self.rng.choices(list(weights), list(weights.values()), k=steps):
@@ -140,19 +156,15 @@ class Scenario:
         return [self.rng.choice(feeds).tick(self.app.now) for _ in range(count)]
 
     def expect(self, ticks):
-        reasons = [
-            self.model.tick(
-                t["symbol"], t["price"], t["ts"], t.get("seq"), t.get("currency"), self.app.now
-            )
-            for t in ticks
-        ]
+        reasons = [self.model.take(tick, self.app.now) for tick in ticks]
         self.happened.update(reasons)
         return reasons
 
     def post_ticks(self):
         ticks = self.some_ticks()
         report = self.app.call("POST", "/ticks", ticks, scopes=["ingest"])
-        reasons = {tick["index"]: tick["reason"] for tick in report["dropped"] + report["rejected"]}
+        others = report["dropped"] + report["held"] + report["rejected"]
+        reasons = {tick["index"]: tick["reason"] for tick in others}
         assert [reasons.get(index) for index in range(len(ticks))] == self.expect(ticks)
 
     def stream_ticks(self):

@@ -5,21 +5,26 @@ from dataclasses import replace
 
 import pytest
 
+from tests.engine.market import Market
 from tests.engine.scenario import Scenario
 from tests.harness import Harness, on
 from tocsin.prices import screen
 
 
-def play(settings, seed, steps=70):
+def play(settings, seed, kind=Scenario, steps=70):
     # A budget of 1 cuts the work at every place where it can be cut.
     with Harness(settings, budget=[2000, 1, 11][seed % 3], seen_lag=seed % 2) as app:
-        scenario = Scenario(app, seed)
+        scenario = kind(app, seed)
         scenario.run(steps)
     return scenario.happened
 
 
 def test_fires_prices_and_times_are_the_models(settings, seed):
     assert play(settings, seed)["fired"] > 0
+
+
+def test_so_they_are_with_stock_jumps_percentages_expiry_and_splits(settings, seed):
+    assert play(settings, seed, Market)["fired"] > 0
 
 
 @on("embedded")

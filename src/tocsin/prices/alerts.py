@@ -24,6 +24,8 @@ from tocsin.storage.outbox import Key
 from tocsin.storage.paging import Page, PageRequest
 from tocsin.times import Clock
 
+_GO_BY_QUOTE = ("change_pct", "expires_at")
+
 
 class Alerts:
     def __init__(
@@ -70,8 +72,8 @@ class Alerts:
             owner_id = owners.lock(tx, user_id, now)
             before = _found(store.get(tx, user_id, alert_id, lock=True))
             symbol = _named_symbol(tx, fields) or before.symbol
-            if fields.get("change_pct", before.change_pct) is not None:
-                symbol = self._with_latest_price(symbol)
+            if any(fields.get(name, getattr(before, name)) is not None for name in _GO_BY_QUOTE):
+                symbol = self._with_latest_quote(symbol)
             after = lifecycle.edited(before, symbol, fields, now)
             if after.version != before.version:
                 after = _in_its_band(tx, after)
@@ -120,11 +122,11 @@ class Alerts:
         symbol = _named_symbol(tx, fields)
         if symbol is None:
             raise Invalid("missing_field", "Give symbol or product_id.", "symbol")
-        if fields.get("change_pct") is not None:
-            symbol = self._with_latest_price(symbol)
+        if any(fields.get(name) is not None for name in _GO_BY_QUOTE):
+            symbol = self._with_latest_quote(symbol)
         return lifecycle.new_alert(alert_id, user_id, symbol, fields, now)
 
-    def _with_latest_price(self, symbol: Symbol) -> Symbol:
+    def _with_latest_quote(self, symbol: Symbol) -> Symbol:
         """SQL's may be seconds old, but is the latest there is if the index is paused or lost."""
         partition = self._index[ids.partition_of(symbol.symbol_id)]
         try:

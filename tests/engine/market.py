@@ -1,0 +1,117 @@
+"""A scenario in which things also sell out, jump, expire and split, some of them in bands."""
+
+from collections import Counter
+from fractions import Fraction
+from uuid import uuid4
+
+from tests.engine.scenario import GRIDS, Scenario
+from tests.harness import START
+from tests.model import Refused, price_of
+from tocsin.testing.stepper import exhaust
+from tocsin.times import SECOND
+
+
+class Market(Scenario):
+    """The present is the time of the latest tick, so that ticks can reach a split to come."""
+
+    def __init__(self, app, seed):
+        super().__init__(app, seed)
+        app.now = START
+        app.email()
+        for symbol, feed in self.feeds.items():
+            feed.make_eventful()
+            app.put_symbol(symbol, max_jump_pct=feed.max_jump_pct)
+            self.model.symbol(symbol).max_jump_pct = feed.max_jump_pct
+
+    def actions(self):
+        return super().actions() | {self.split: 1.5, self.spread: 0.7}
+
+    def some_ticks(self):
+        ticks = super().some_ticks()
+        self.app.now = max(self.app.now, *(feed.time for feed in self.feeds.values()))
+        return ticks
+
+    def some_rule(self):
+        rng, rule = self.rng, super().some_rule() | {"change_pct": None, "expires_at": None}
+        if rng.random() < 0.3:
+            ahead = rng.choice([0, 1, 7, 60, 600]) * SECOND
+            rule["expires_at"] = self.feeds[rule["symbol"]].time + ahead
+        if rng.random() < 0.25:
+            return rule | {"condition": "in_stock", "target_price": None, "retrace_pct": None}
+        if rng.random() < 0.3:
+            return rule | {"target_price": None, "change_pct": rng.choice(["0.2", "1.1", "5"])}
+        return rule
+
+    def create(self):
+        fields, unnamed = self.some_rule(), object()
+        made = self._both(
+            "POST", "/alerts", fields, lambda: self.model.create(unnamed, self.app.now, **fields)
+        )
+        if made:
+            self.model.alerts[made["alert_id"]] = self.model.alerts.pop(unnamed)
+
+    def edit(self):
+        self.app.services.upkeep.checkpoint()  # which is when alerts are found to have expired
+        alert_id, rule = self.some_alert(), self.some_rule()
+        names = self.rng.choice([[], [], ["type"], ["expires_at"], ["fire_if_met"], list(rule)])
+        fields = {name: rule[name] for name in names}
+        if status := self.rng.choice([None, "armed", "armed", "paused"]):
+            fields["status"] = status
+        if fields.get("change_pct"):
+            del fields["target_price"]
+        path, now = f"/alerts/{alert_id}", self.app.now
+        self._both("PATCH", path, fields, lambda: self.model.edit(alert_id, now=now, **fields))
+
+    def delete(self):
+        self.app.services.upkeep.checkpoint()
+        super().delete()
+
+    def _both(self, method, path, fields, in_the_model):
+        reply, refusal = self.app.request(method, path, fields), None
+        try:
+            in_the_model()
+        except Refused as refused:
+            self.happened[refusal := str(refused)] += 1
+        assert reply.json.get("code") == refusal, reply.json
+        return None if refusal else reply.json
+
+    def split(self):
+        rng, now = self.rng, self.app.now
+        name = rng.choice([symbol for symbol in GRIDS if symbol != "fifteen digits"])
+        feed, ratio = self.feeds[name], rng.choice(["2", "1/2", "3", "1/3", "1.25"])
+        when, time = rng.choice(
+            [("at once", None), ("late", feed.time - SECOND), *[("ahead", now + 70 * SECOND)] * 2]
+        )
+        if feed.splits:
+            return
+        body = {"symbol": name, "id": uuid4().hex, "ratio": ratio, "effective_at": time}
+        for _ in range(rng.randint(1, 2)):
+            self.app.call("POST", "/splits", body, scopes=["admin"])
+        if when == "ahead":
+            self.model.symbol(name).splits.append((time, ratio))
+            feed.time = now + 30 * SECOND
+        else:
+            self.model.split(name, ratio, time or max(now, self.model.symbol(name).clock or 0) + 1)
+        feed.splits.append((time or 0, Fraction(ratio)))
+        self.happened[f"split {when}"] += 1
+
+    def spread(self):
+        symbol = self.app.services.symbols.get(self.rng.choice(list(GRIDS)))
+        self.app.services.monitor.pin(symbol.symbol_id, self.rng.randint(1, 3))
+        exhaust(self.app.services.mover.step)
+
+    def compare(self):
+        super().compare()
+        alerts = self.model.alerts
+        for alert in self.app.items("/alerts"):
+            assert price_of(alert["target_price"]) == alerts[alert["alert_id"]].target
+        for name, symbol in self.model.symbols.items():
+            assert self.app.symbol(name)["in_stock"] == symbol.available
+
+        told = Counter(self.app.deliveries("type"))
+        notices = Counter(f"alert.{kind}" for alert in alerts.values() for kind in alert.notices)
+        assert told == notices + Counter({"alert.fired": self.happened["fired"]})
+        self.happened += notices
+        self.happened["restocked with no price"] += sum(
+            price is None for alert in alerts.values() for price, _ in alert.fires
+        )
