@@ -12,6 +12,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from tocsin import times
 from tocsin.files.table import Watch
 from tocsin.settings import Settings
 from tocsin.text import NOT_A_NAME, is_name
@@ -82,10 +83,10 @@ def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneI
 
 
 @contextmanager
-def throwaway_services() -> Iterator[Services]:
+def throwaway_services(clock: times.Clock = times.now) -> Iterator[Services]:
     with (
         tempfile.TemporaryDirectory(prefix="tocsin-") as folder,
-        open_services(Settings(Path(folder), partitions=1)) as services,
+        open_services(Settings(Path(folder), partitions=1), clock) as services,
     ):
         yield services
 

@@ -1,21 +1,21 @@
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
-from unicodedata import normalize
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
 from tocsin import times
-from tocsin.cli import output, reading
+from tocsin.cli import output, reading, replay_summary
 from tocsin.cli.replay_chart import MAX_PANELS, Plotter
-from tocsin.errors import Invalid
+from tocsin.cli.replay_options import SETTINGS, flag_alert, flag_splits, setting_options
 from tocsin.prices.files.alerts import ListedAlert, read_alerts
 from tocsin.prices.files.prices import Hints, PriceFile
-from tocsin.prices.intake import Intake
-from tocsin.prices.replay import Replay
-from tocsin.prices.schemas import FireSchema, NewAlertSchema
+from tocsin.prices.replay.engine import Engine, Replay, ReplayClock
+from tocsin.prices.replay.plan import Plan, plan_for
+from tocsin.prices.schemas import FireSchema
 from tocsin.text import MAX_NAME_LENGTH, printable
 
 _TABLE = ("fired_at", "alert_id", "symbol", "condition", "target_price", "crossed_price", "note")
@@ -46,12 +46,20 @@ def _svg_file(_context: click.Context, _option: click.Parameter, path: Path | No
 )
 @click.option("--above", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
 @click.option("--below", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
+@setting_options
+@click.option(
+    "--split",
+    "splits",
+    metavar="[SYMBOL@]DATE=RATIO",
+    multiple=True,
+    help="New shares for each old one, from that date: 2020-08-31=4. May be repeated.",
+)
 @reading.price_options
 @click.option(
     "--batch",
     type=click.IntRange(1, 1_000_000),
     default=20_000,
-    help="Ticks fed at a time. It never changes which alerts fire.",
+    help="Ticks fed at a time. It never changes the result.",
 )
 @click.option("--output", "form", type=click.Choice(output.FORMATS), default="table")
 @click.option(
@@ -66,10 +74,11 @@ def replay(
     alert_columns: dict[str, str],
     above: tuple[str, ...],
     below: tuple[str, ...],
+    splits: tuple[str, ...],
     batch: int,
     form: str,
     chart: Path | None,
-    **hinted: Any,
+    **options: Any,
 ) -> None:
     """Show what would have fired on the ticks in PRICES. Stores and sends nothing.
 
@@ -77,38 +86,55 @@ def replay(
     low, close), as downloaded from Yahoo Finance, Nasdaq.com, Investing.com or Stooq, or a capture
     of Binance's or Coinbase's websocket. It may be gzipped. Give - to read standard input.
     """
-    hints = Hints(**hinted)
+    settings = {name: value for name in SETTINGS if (value := options.pop(name))}
+    hints = Hints(**options)
     listed = read_alerts(alerts, replace(hints, columns=alert_columns)) if alerts else []
-    listed += [_flag_alert("above", target) for target in above]
-    listed += [_flag_alert("below", target) for target in below]
+    listed += [flag_alert("above", target) for target in above]
+    listed += [flag_alert("below", target) for target in below]
     if not listed:
         raise click.UsageError("There are no alerts. Give --above, --below or --alerts.")
+    listed_splits, now = flag_splits(splits, hints), times.now()
 
-    with reading.throwaway_services() as s, reading.Source(prices, s.settings.data_dir) as source:
+    with (
+        TemporaryDirectory(prefix="tocsin-") as folder,
+        reading.Source(prices, Path(folder)) as source,
+    ):
         file = PriceFile(source.path, source.label, hints, source.watch("Reading"))
         notes = [] if file.symbols else [_name_rows(file, prices, listed)]
-        plotter = Plotter(s.intake)
-        intake = cast(Intake, plotter) if chart else s.intake
-        engine = Replay(s.database, s.symbols, intake, s.ledger, s.rebuilder)
-        unpriced = engine.load(listed, file.symbols, hints.symbol)
-        ticks = file.ticks(times.now(), source.watch("Replaying"))
-        if chart:
-            plotter.choose(listed, file.symbols, hints.symbol)
-            ticks = plotter.passing(ticks)
-        fires = list(engine.run(ticks, batch))
+        plan = plan_for(file.symbols, hints.symbol, settings, listed, listed_splits)
+        plotter = Plotter(plan, file.symbols if chart else ())
+        first_prices = {}
+        if plan.awaited:  # only the engine can tell which price is the first to count
+            with _new_replay(plan) as scout:
+                first_prices = scout.first_prices(file.ticks(now, source.watch("Pricing")), batch)
+        with _new_replay(plan) as run:
+            run.load(first_prices)
+            for tick in run.run(file.ticks(now, source.watch("Replaying")), batch):
+                plotter.add(tick)
+            outcome = run.outcome()
 
     if chart:
-        plotter.write(chart, fires, engine.given_ids, hints.zone)
+        plotter.write(chart, outcome, hints.zone)
     if plotter.left_out:
         notes.append(
             f"The chart has room for {MAX_PANELS} symbols. Left out: {plotter.left_out:,}."
         )
     schema = FireSchema()
-    rows = (schema.dump(f) | {"alert_id": engine.given_ids[f.alert_id]} for f in fires)
+    rows = (schema.dump(f) | {"alert_id": outcome.given_ids[f.alert_id]} for f in outcome.fires)
     output.write(rows, form, list(schema.fields), _TABLE)
-    summary = _summary(len(fires), len(listed), engine.outcomes, file)
-    for line in (*summary, *file.notes(), *notes, *_doubts(unpriced, file)):
+    counts = replay_summary.counts(plan, outcome, run.tally, file)
+    doubts = replay_summary.doubts(plan, outcome, run.tally, file)
+    for line in (*counts, *file.notes(), *notes, *doubts):
         click.echo(printable(line), err=True)
+
+
+@contextmanager
+def _new_replay(plan: Plan) -> Iterator[Replay]:
+    clock = ReplayClock()
+    with reading.throwaway_services(clock) as s:
+        yield Replay(
+            Engine(clock, s.database, s.symbols, s.splitter, s.intake, s.ledger, s.rebuilder), plan
+        )
 
 
 def _name_rows(file: PriceFile, name: str, listed: Sequence[ListedAlert]) -> str:
@@ -124,33 +150,3 @@ def _name_rows(file: PriceFile, name: str, listed: Sequence[ListedAlert]) -> str
     symbol = named.get(stem.casefold()) or next(iter(named.values()), own)
     file.name_rows(symbol)
     return f"The prices name no symbol, and were taken as {symbol}. --symbol gives another."
-
-
-def _flag_alert(condition: str, target: str) -> ListedAlert:
-    place = f"--{condition} {target}"
-    try:
-        fields = NewAlertSchema().load({"condition": condition, "target_price": target})
-    except Invalid as error:
-        raise Invalid(error.code, error.detail, place) from None
-    return ListedAlert(f"{condition}-{target}", place, fields)
-
-
-def _summary(fires: int, alerts: int, outcomes: Counter[str], file: PriceFile) -> Iterator[str]:
-    accepted = outcomes.pop("accepted", 0)
-    yield f"Ticks: {accepted:,}. Alerts: {alerts:,}. Fires: {fires:,}."
-    if rows := file.skipped if file.has_bars else outcomes + file.skipped:
-        yield f"Rows skipped: {output.tally(rows)}."
-    if file.has_bars and outcomes:
-        yield f"Ticks of bars skipped: {output.tally(outcomes)}."
-
-
-def _doubts(unpriced: Collection[str], file: PriceFile) -> Iterator[str]:
-    """What is no error, and may still not be what was meant."""
-    if unpriced:
-        priced = f"The prices are of {output.some(file.symbols)}."
-        yield f"There were alerts but no prices for {output.some(unpriced)}. {priced}"
-    by_look = defaultdict(list)
-    for symbol in file.symbols:
-        by_look[normalize("NFKC", symbol).casefold().replace(" ", "").strip(".")].append(symbol)
-    if twins := [" and ".join(alike) for alike in by_look.values() if len(alike) > 1]:
-        yield f"These look alike, but count as different symbols: {output.some(twins)}."

@@ -1,79 +1,37 @@
-"""The chart of a replay: a panel for each symbol that has alerts."""
+"""The chart of a replay: a panel for each symbol that has alerts, in the shares of its end."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from datetime import tzinfo
-from math import isfinite
+from fractions import Fraction
+from math import isfinite, prod
 from pathlib import Path
-from typing import Any
 
-from tocsin.charts import Chart, Mark, Target, Thinner, draw_file
+from tocsin.charts import Chart, Mark, Point, Target, Thinner, draw_file
 from tocsin.errors import Invalid
-from tocsin.prices.batch import TickBatch
-from tocsin.prices.files.alerts import ListedAlert
-from tocsin.prices.intake import Intake, Report
-from tocsin.prices.numbers import format_price
-from tocsin.prices.records import Fire
+from tocsin.prices.numbers import divided, format_price
+from tocsin.prices.replay.engine import Outcome
+from tocsin.prices.replay.plan import Plan
 from tocsin.prices.ticks import Tick
 
 MAX_PANELS = 12
 
 
 class Plotter:
-    """Stands between a replay and its intake, so that it draws only the ticks that counted."""
-
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
-        self._batch: list[Tick] = []
-        self._targets: dict[str, list[Target]] = {}
-        self._prices: dict[str, Thinner] = {}
-        self.left_out = 0  # symbols
-
-    def choose(
-        self, alerts: Iterable[ListedAlert], priced: Collection[str], default: str | None
-    ) -> None:
+    def __init__(self, plan: Plan, priced: Collection[str]) -> None:
         """The symbols with the most alerts get the panels."""
-        by_case = {symbol.casefold(): symbol for symbol in priced}
-        by_symbol = defaultdict(list)
-        for alert in alerts:
-            name = alert.symbol or default or next(iter(priced), "")
-            if symbol := name if name in priced else by_case.get(name.casefold()):
-                by_symbol[symbol].append(alert.fields)
-        for symbol in sorted(by_symbol, key=lambda s: -len(by_symbol[s]))[:MAX_PANELS]:
-            self._prices[symbol] = Thinner()
-            self._targets[symbol] = [_target(f) for f in by_symbol[symbol] if "target_price" in f]
-        self.left_out = len(by_symbol) - len(self._prices)
+        counts = Counter(symbol for symbol, _ in plan.alerts if symbol in priced)
+        self._panels = {name: _Panel(name, plan) for name, _ in counts.most_common(MAX_PANELS)}
+        self.left_out = len(counts) - len(self._panels)
 
-    def passing(self, ticks: Iterable[Tick]) -> Iterator[Tick]:
-        for tick in ticks:
-            self._batch.append(tick)
-            yield tick
+    def add(self, tick: Tick) -> None:
+        """One that counted."""
+        if panel := self._panels.get(tick.symbol):
+            panel.add(tick)
 
-    def take(self, batch: TickBatch, patience_sec: float) -> Report:
-        report = self._intake.take(batch, patience_sec)
-        for index, tick in enumerate(self._batch):
-            if index not in report.reasons and tick.symbol in self._prices and isfinite(tick.price):
-                self._prices[tick.symbol].add(tick.time, tick.price)
-        self._batch.clear()
-        return report
-
-    def write(
-        self, path: Path, fires: Sequence[Fire], ids: Mapping[int, str], zone: tzinfo
-    ) -> None:
-        charts = [
-            Chart(
-                symbol,
-                prices.points(),
-                self._targets[symbol],
-                [
-                    Mark(fire.fired_at, fire.crossed_price, ids[fire.alert_id])
-                    for fire in fires
-                    if fire.symbol == symbol and fire.crossed_price is not None
-                ],
-                zone,
-            )
-            for symbol, prices in self._prices.items()
-        ]
+    def write(self, path: Path, outcome: Outcome, zone: tzinfo) -> None:
+        charts = [panel.chart(outcome, zone) for panel in self._panels.values()]
         try:
             path.write_text(draw_file(charts or [Chart("No alert has prices", [])]), "utf-8")
         except OSError as error:
@@ -81,6 +39,47 @@ class Plotter:
             raise Invalid("invalid_file", cause, str(path)) from None
 
 
-def _target(fields: Mapping[str, Any]) -> Target:
-    price = fields["target_price"]
-    return Target(price, f"{fields['condition']} {format_price(price)}")
+class _Panel:
+    """An era is the time between two splits, and has the number of those before it."""
+
+    def __init__(self, symbol: str, plan: Plan) -> None:
+        self._symbol = symbol
+        self._splits = plan.splits.get(symbol, ())
+        self._split_times = [split.effective_at for split in self._splits]
+        self._eras: defaultdict[int, Thinner] = defaultdict(Thinner)
+
+    def add(self, tick: Tick) -> None:
+        if isfinite(tick.price):
+            self._eras[self._era(tick.time)].add(tick.time, tick.price)
+
+    def chart(self, outcome: Outcome, zone: tzinfo) -> Chart:
+        ratios = [split.ratio for split in self._splits if split not in outcome.unreached]
+
+        def adjusted(price: float, era: int) -> float:
+            return divided(price, prod(ratios[era:], start=Fraction(1)))
+
+        points = [
+            Point(point.time, *(adjusted(price, era) for price in point[1:]))
+            for era, prices in self._eras.items()
+            for point in prices.points()
+        ]
+        rules = (alert.rule for alert in outcome.alerts if alert.symbol.symbol == self._symbol)
+        targets = [
+            Target(rule.target_price, f"{rule.condition} {format_price(rule.target_price)}")
+            for rule in rules
+            if rule.target_price is not None
+        ]
+        marks = [
+            Mark(
+                fire.fired_at,
+                adjusted(fire.crossed_price, self._era(fire.fired_at)),
+                outcome.given_ids[fire.alert_id],
+            )
+            for fire in outcome.fires
+            if fire.symbol == self._symbol and fire.crossed_price is not None
+        ]
+        title = f"{self._symbol}, adjusted for splits" if ratios else self._symbol
+        return Chart(title, points, targets, marks, zone)
+
+    def _era(self, time: int) -> int:
+        return bisect_right(self._split_times, time)

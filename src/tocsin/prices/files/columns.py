@@ -31,6 +31,7 @@ STAND_INS = {
         "zuletzt dernier ultimo "
         "closeclosepriceadjustedforsplits",  # Yahoo's page, whose tooltip is copied with it
         "adj_close": "adjustedclose",
+        "in_stock": "availability available stockstatus",
     }.items()
     for heading in headings.split()
 }

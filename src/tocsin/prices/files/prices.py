@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from math import isfinite
 from pathlib import Path
 
 from tocsin.errors import Invalid
@@ -150,7 +151,8 @@ class PriceFile:
                 self.skipped[ticks] += 1
             else:
                 has_any = True
-                self._partial_bars += len(ticks) < len(BAR) == len(self._reader.fields(row))
+                is_a_bar = len(self._reader.fields(row)) == len(BAR) and isfinite(ticks[0].price)
+                self._partial_bars += is_a_bar and len(ticks) < len(BAR)
                 yield ticks
         if self.skipped and not has_any:
             raise self._table.fault(f"No row has a usable price: {', '.join(self.skipped)}.")

@@ -20,8 +20,11 @@ from tocsin.text import is_name
 from tocsin.times import to_datetime
 
 _IN_STOCK = dict.fromkeys(("true", "t", "yes", "y", "1", "instock", "available"), True)
+_IN_STOCK |= dict.fromkeys(("limitedavailability", "lowstock", "onlineonly", "instoreonly"), True)
 _IN_STOCK |= dict.fromkeys(("false", "f", "no", "n", "0", "outofstock", "soldout"), False)
-_IN_STOCK |= dict.fromkeys(("unavailable", "notavailable", "notinstock"), False)
+_IN_STOCK |= dict.fromkeys(("unavailable", "notavailable", "notinstock", "discontinued"), False)
+_IN_STOCK |= dict.fromkeys(("currentlyunavailable", "temporarilyoutofstock"), False)
+_IN_STOCK |= dict.fromkeys(("backorder", "preorder", "presale"), False)
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|highest|lowest)\b",
     re.IGNORECASE,
