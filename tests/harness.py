@@ -69,6 +69,10 @@ class Client:
     def symbol(self, symbol="AAPL"):
         return self.call("GET", f"/symbols/{symbol}")
 
+    def split(self, ratio, symbol="AAPL", **fields):
+        body = {"symbol": symbol, "id": f"{ratio} for 1", "ratio": ratio, **fields}
+        return self.call("POST", "/splits", body, scopes=["admin"])
+
     def alert(self, condition, target, symbol="AAPL", *, user="ada", **fields):
         body = {"symbol": symbol, "condition": condition, "target_price": target, **fields}
         return self.call("POST", "/alerts", body, user=user)

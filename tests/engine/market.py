@@ -84,9 +84,8 @@ class Market(Scenario):
         )
         if feed.splits:
             return
-        body = {"symbol": name, "id": uuid4().hex, "ratio": ratio, "effective_at": time}
-        for _ in range(rng.randint(1, 2)):
-            self.app.call("POST", "/splits", body, scopes=["admin"])
+        for split_id in [uuid4().hex] * rng.randint(1, 2):
+            self.app.split(ratio, name, id=split_id, effective_at=time)
         if when == "ahead":
             self.model.symbol(name).splits.append((time, ratio))
             feed.time = now + 30 * SECOND

@@ -1,0 +1,61 @@
+"""An alert ends at `expires_at`, by its symbol's clock, and its owner is told."""
+
+import pytest
+
+from tests.harness import at, on
+from tocsin.prices import expiry
+from tocsin.times import MINUTE
+
+
+@pytest.fixture
+def alert(app):
+    app.email()
+    app.send(249)
+    return app.alert("above", 250, expires_at=at(60))
+
+
+def settle(app):
+    app.services.upkeep.checkpoint()
+    for _ in range(2):
+        app.run()
+        app.now += MINUTE
+
+
+@pytest.mark.parametrize(
+    ("seconds", "status", "event"),
+    [(59.999999, "fired", "alert.fired"), (60, "expired", "alert.expired")],
+)
+def test_it_fires_up_to_that_time_and_not_at_it(app, alert, seconds, status, event):
+    app.send({"price": 251, "ts": at(seconds)}, {"price": 251, "ts": at(61)})
+    settle(app)
+    assert (app.reread(alert)["status"], app.deliveries("type")) == (status, [event])
+    assert len(app.fires()) == (status == "fired")
+
+
+def test_a_tick_that_crosses_nothing_ends_it_and_frees_the_index(app, alert):
+    app.send({"price": 249, "ts": at(60)})
+    settle(app)
+    assert [mail.subject for mail in app.new_mail()] == [
+        "Your alert for AAPL above 250 has expired"
+    ]
+    assert app.members() == 0
+
+
+def test_more_than_one_transaction_holds_all_end(app, alert, monkeypatch):
+    monkeypatch.setattr(expiry, "ALERTS_PER_TRANSACTION", 2)
+    for _ in range(4):
+        app.alert("above", 250, expires_at=at(60))
+    app.send({"price": 249, "ts": at(60)})
+    settle(app)
+    assert {each["status"] for each in app.items("/alerts")} == {"expired"}
+
+
+@on("embedded")
+def test_it_is_armed_again_by_a_later_time_and_not_without(app, alert):
+    app.send({"price": 249, "ts": at(60)})
+    settle(app)
+    reply = app.request("PATCH", f"/alerts/{alert['alert_id']}", {"status": "armed"})
+    assert (reply.status_code, reply.json["code"]) == (400, "already_expired")
+    assert app.edit(alert, expires_at=at(120))["status"] == "armed"
+    app.send({"price": 251, "ts": at(61)})
+    assert app.fired_prices() == ["251"]
