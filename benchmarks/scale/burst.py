@@ -35,16 +35,21 @@ def run(quick: bool) -> list[Figure]:
         store = Store(given["TOCSIN_DATABASE_URL"], owners=size)
         store.add_alerts([Ready(hot_id, "above", 250)] * size)
         store.add_alerts(Ready(each, "above", 250, cooldown_sec=0) for each in other_ids)
-        for_bare_sql = store.add_alerts([Ready(spare_id, "above", 250)] * size)
+        spares = store.add_alerts([Ready(spare_id, "above", 250)] * size)
         store.settle()
         services.rebuilder.rebuild(0)
         gc.freeze()
 
         progress("Timing")
+        # Half before and half after, so that on average both meet tables of one size.
+        bare_batches = recording.batches_of(store, spares)
+        half = len(bare_batches) // 2
+        bare_sec = recording.bare_sql_sec(store, bare_batches[:half])
         with rig.workers(given, "recorder", "upkeep"), ThreadPoolExecutor(8) as pool:
             time.sleep(5)  # until the worker has started
             services.redis.call("CONFIG", "SET", "slowlog-log-slower-than", 1000)
             services.redis.call("CONFIG", "SET", "slowlog-max-len", 100_000)
+            services.redis.call("SLOWLOG", "RESET")
             started = time.perf_counter()
             popping = pool.submit(_cross, services, hot, times.now())
             waits = _beside(services, pool, others, store, popping)
@@ -52,16 +57,16 @@ def run(quick: bool) -> list[Figure]:
             slowest_us = max(
                 (call[2] for call in services.redis.call("SLOWLOG", "GET", -1)), default=0
             )
+        bare_sec += recording.bare_sql_sec(store, bare_batches[half:])
         counted = store.ask("SELECT count(DISTINCT alert_id) FROM fires WHERE symbol = %s", hot)
-        if (counted, store.ask("SELECT count(*) FROM fires")) != (size, size + len(waits)):
+        if (counted, store.ask("SELECT count(*) FROM fires")) != (size, 2 * size + len(waits)):
             raise AssertionError("Some fires were lost or doubled")
-        bare = recording.bare_sql_rate(store, for_bare_sql)
     own, p99 = size / recorded_sec, float(np.percentile(waits, 99))
     return [
         Figure("burst_sec", f"{size:,} fires into the stream", popping.result(), "s", at_most=2),
         Figure("burst_script", "The longest script", slowest_us / 1000, "ms", at_most=50),
         Figure("burst_rate", "From the tick to the last in SQL", own, "fires/s"),
-        Figure("burst_share", "Against bare SQL", own / bare, "x", at_least=0.8),
+        Figure("burst_share", "Against bare SQL", bare_sec / recorded_sec, "x", at_least=0.8),
         Figure("burst_others", "Other symbols, tick to fire, p99", p99, "s", at_most=2),
     ]
 

@@ -28,6 +28,7 @@ from tocsin.wiring import Services, open_services
 _SYMBOLS = ["HOT", *(f"S{number}" for number in range(200))]
 _BANDS = 16
 _SLOTS_MOVED = 2000
+_CROWD_FIRINGS = 2  # while they move
 
 
 class _Market:
@@ -106,7 +107,9 @@ def run(quick: bool) -> list[Figure]:
         fires = market.check()
     return [
         Figure("cluster_fires", "Fires across a reshard, all as the model's", fires, ""),
-        Figure("cluster_rebuilds", "Partitions that moved and were rebuilt", rebuilds, ""),
+        Figure(
+            "cluster_rebuilds", "Partitions that moved and were rebuilt", rebuilds, "", at_least=1
+        ),
         *_shares("whole", "with no bands", whole),
         *_shares("banded", f"with {_BANDS} bands", banded),
     ]
@@ -143,6 +146,9 @@ def _reshard_under_load(services: Services, market: _Market) -> int:
         roles.running(services, ["recorder", "rebuilder", "upkeep"]),
         subprocess.Popen(command, stdout=subprocess.DEVNULL) as resharding,
     ):
+        for _ in range(_CROWD_FIRINGS):
+            market.trade(["HOT"], [99, 101])
+            market.trade(_SYMBOLS[1:])
         while resharding.poll() is None:
             market.trade(_SYMBOLS[1:])
         servers.wait_until(lambda: not services.rebuilder.broken(), "the rebuilds")

@@ -37,6 +37,7 @@ from tocsin.times import SECOND
 from tocsin.wiring import Services, open_services
 
 _GOAL, _PACE = 5_000_000, 1_000_000
+_FASTEST = 7_500_000  # at which the ticks still last for the whole time
 _FEEDERS = os.cpu_count() or 1
 _BY_HANDLER, _AS_JSON = 20, 2
 
@@ -45,7 +46,7 @@ Batches = Sequence[Sequence[bytes]]
 
 def run(quick: bool) -> list[Figure]:
     seconds = 6 if quick else 60
-    flat_out, paced = (seconds * rate // TICKS_PER_BATCH for rate in (_GOAL, _PACE // 2))
+    flat_out, paced = (seconds * rate // TICKS_PER_BATCH for rate in (_FASTEST, _PACE // 2))
     ends = np.cumsum([0, flat_out, _BY_HANDLER, _AS_JSON, paced]).tolist()
     progress(f"Making {ends[-1] * TICKS_PER_BATCH:,} ticks")
     workload = generate(ends[-1], alerts=ALERTS // 10 if quick else ALERTS)
@@ -56,7 +57,7 @@ def run(quick: bool) -> list[Figure]:
         gc.freeze()
         progress("Timing")
         with rig.workers(given, "recorder", "upkeep"):
-            held = _flat_out(given, store, workload, parts[0])
+            held_sec = _flat_out(given, store, workload, parts[0])
             by_handler = _through_lambda(services, workload, parts[1], bytes)
             as_json = _through_lambda(services, workload, parts[2], to_json)
             _await_fires(store, ends[3])
@@ -65,9 +66,11 @@ def run(quick: bool) -> list[Figure]:
         with rig.workers(given, "recorder", "upkeep"), rig.workers(given, "dispatcher", "sender"):
             waits_ms = _paced(services, receiver, workload, parts[3])
         book.check_fires(store, workload, ends[-1])
+    held = flat_out * TICKS_PER_BATCH / held_sec
     p50, p99 = np.percentile(waits_ms, [50, 99]).tolist()
     return [
         Figure("firehose", "Ticks, whole machine, fires recorded", held, "/s", at_least=_GOAL),
+        Figure("firehose_sec", "Held for", held_sec, "s", at_least=seconds),
         Figure("by_handler", "One process, through Lambda's handler", by_handler, "/s"),
         Figure("as_json", "The same, in JSON", as_json, "/s"),
         Figure("produced", "One producer, from dicts to frames", _produced(workload), "/s"),
@@ -85,9 +88,9 @@ def _take(services: Services, source: str, number: int, frames: Sequence[bytes])
 
 
 def _flat_out(given: dict[str, str], store: Store, workload: Workload, numbers: range) -> float:
-    """Each feeder has a share of the partitions. The time ends when SQL has the last fire."""
+    """Each feeder has some of the partitions. Returns the seconds until SQL has the last fire."""
     forking = multiprocessing.get_context("fork")
-    start = forking.Barrier(_FEEDERS + 1)
+    start = forking.Barrier(_FEEDERS + 1, timeout=60)
     sizes = np.array([len(frame) for frame in workload.batches[0]])
     shares = [np.argsort(sizes)[first::_FEEDERS].tolist() for first in range(_FEEDERS)]
 
@@ -105,8 +108,10 @@ def _flat_out(given: dict[str, str], store: Store, workload: Workload, numbers: 
     started = time.perf_counter()
     for feeder in feeders:
         feeder.join()
+    if any(feeder.exitcode for feeder in feeders):
+        raise AssertionError("A feeder failed")
     _await_fires(store, numbers.stop)
-    return len(numbers) * TICKS_PER_BATCH / (time.perf_counter() - started)
+    return time.perf_counter() - started
 
 
 def _await_fires(store: Store, batches: int) -> None:
@@ -170,4 +175,7 @@ def _produced(workload: Workload) -> float:
         started = time.perf_counter()
         with Producer("kinesis://ticks") as producer:
             producer.send(ticks)
-        return producer.counts["sent"] / (time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+    if producer.counts["sent"] != len(ticks):
+        raise AssertionError(f"The producer did not send every tick: {producer.counts}")
+    return len(ticks) / seconds

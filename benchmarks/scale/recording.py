@@ -38,16 +38,14 @@ FROM moved
 """
 
 
-def bare_sql_rate(store: Store, numbers: Sequence[int]) -> float:
-    """Fires those alerts with one statement and commit for each 5,000. Returns fires a second.
-
-    They are taken in the order in which the index gives up the alerts of one price.
-    """
+def bare_sql_sec(store: Store, batches: list[list[int]]) -> float:
+    """Fires those alerts, with one statement and commit for each batch."""
     with store.connected() as cursor:
-        return len(numbers) / sum(_bare_sec(cursor, each) for each in _batches(store, numbers))
+        return sum(_bare_sec(cursor, each) for each in batches)
 
 
-def _batches(store: Store, numbers: Sequence[int]) -> list[list[int]]:
+def batches_of(store: Store, numbers: Sequence[int]) -> list[list[int]]:
+    """Their ids, in the order in which the index gives up the alerts of one price."""
     alert_ids, size = sorted(map(store.alert_id, numbers), key=_member), CHANGES_PER_TRANSACTION
     return [alert_ids[first : first + size] for first in range(0, len(alert_ids), size)]
 
@@ -80,7 +78,7 @@ def _in_turns(services: Services, store: Store, own: range, bare: range) -> tupl
     """Tocsin's rate and bare SQL's. They alternate, so that both meet tables of one size."""
     own_sec = bare_sec = 0.0
     with store.connected() as cursor:
-        for ours, theirs in zip(_batches(store, own), _batches(store, bare), strict=True):
+        for ours, theirs in zip(batches_of(store, own), batches_of(store, bare), strict=True):
             own_sec += _ledger_sec(services, ours)
             bare_sec += _bare_sec(cursor, theirs)
     return len(own) / own_sec, len(bare) / bare_sec

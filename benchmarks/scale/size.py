@@ -4,16 +4,16 @@ import gc
 from contextlib import ExitStack
 
 from benchmarks.report import Figure, progress
+from benchmarks.ticks import likeness
 from benchmarks.ticks.run import check, load_tocsin, rates
 from benchmarks.ticks.workload import generate
 
-_BATCHES = 60
-
 
 def run(quick: bool) -> list[Figure]:
+    likeness.check()
     sizes = (100_000, 10_000_000) if quick else (1_000_000, 100_000_000)
     progress(f"Making {sizes[1]:,} alerts")
-    workloads = [generate(_BATCHES, alerts=size) for size in sizes]
+    workloads = [generate(20 if quick else 120, alerts=size) for size in sizes]
     if workloads[0].batches != workloads[1].batches:
         raise AssertionError("Both indexes must get the same ticks")
     with ExitStack() as stack:
@@ -23,9 +23,11 @@ def run(quick: bool) -> list[Figure]:
         for engine, workload in zip(engines, workloads, strict=True):
             check(engine.fired(), workload.fires)
     one_shot, recurring = engines[1].bytes_per_one_shot, engines[1].bytes_per_recurring
+    mean = engines[1].bytes_per_alert
     return [
         Figure("size_ticks", f"Ticks past {sizes[1]:,} alerts", large, "/s"),
         Figure("size_cost", "A batch's cost, against a hundredth", small / large, "x", at_most=1.3),
         Figure("size_bytes", "Redis for a one-shot alert", one_shot, "bytes", at_most=120),
         Figure("size_recurring_bytes", "Redis for a recurring alert", recurring, "bytes"),
+        Figure("size_mean_bytes", "The mean, with a fifth recurring", mean, "bytes", at_most=120),
     ]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from benchmarks.report import progress
 from benchmarks.ticks.engine import open_engine, open_on
 from benchmarks.ticks.loading import alert_id_of
 from benchmarks.ticks.workload import PARTITIONS, Workload, generate
@@ -16,8 +17,9 @@ from tocsin.wiring import Services
 _PAST = {"mark", "lease", "tokens", "stream", "positions"}
 
 
-def check() -> None:
-    workload = generate(1, symbols=3000, alerts=20_000)
+def check(symbols: int = 3000, alert_count: int = 20_000) -> None:
+    progress("Comparing a bulk load with a rebuild")
+    workload = generate(1, symbols, alert_count)
     with servers.redis_server() as url, open_engine(url, workload) as engine:
         loaded = _contents(engine.services)
     with servers.redis_server() as url, open_on(url) as services:

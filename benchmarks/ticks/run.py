@@ -11,6 +11,7 @@ import psycopg2
 import redis
 
 from benchmarks.report import Figure, progress
+from benchmarks.ticks import likeness
 from benchmarks.ticks.baselines import Postgresql, Textbook
 from benchmarks.ticks.engine import BATCHES_PER_CHECKPOINT, Engine, open_engine
 from benchmarks.ticks.workload import TICKS_PER_BATCH, Workload, generate
@@ -25,6 +26,7 @@ Take = Callable[[Sequence[bytes]], None]
 
 
 def run(quick: bool) -> list[Figure]:
+    likeness.check()
     count = 40 if quick else 200
     progress(f"Making {count} batches of {TICKS_PER_BATCH:,} ticks, and the alerts")
     workload = generate(count + BATCHES_PER_CHECKPOINT + _JSON_BATCHES)

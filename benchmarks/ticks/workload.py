@@ -5,7 +5,7 @@ near has fired. So the walks are made first; a hundred alerts a batch are put wh
 new ground in that batch, on symbols drawn by their share; and all others lie beyond the walks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -63,6 +63,7 @@ class Workload:
     batches: list[list[bytes]]  # each a frame for each partition, as producers send it
     book: Book
     fires: list[list[int]]  # the rows of the alerts that each batch crosses
+    out_of_reach: Callable[[int], tuple[Ints, Mask, Ints]]  # draws more like those that never fire
 
     def opening_ticks(self) -> Iterator[TickBatch]:
         """Every symbol's first, a partition at a time."""
@@ -150,4 +151,6 @@ def generate(batch_count: int, symbols: int = SYMBOLS, alerts: int = ALERTS) -> 
     book = Book(symbol[order], is_above[order], cents[order] / 100, recurs[order])
     firing = np.flatnonzero(order < crossed)
     fires = firing[order[firing].argsort()].reshape(batch_count, FIRES_PER_BATCH).tolist()
-    return Workload(market.names, market.partition, opening, batches, book, fires)
+    return Workload(
+        market.names, market.partition, opening, batches, book, fires, market.out_of_reach
+    )
