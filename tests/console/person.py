@@ -42,7 +42,7 @@ class Person:
 
     @property
     def words(self):
-        return " ".join(self.page.find("body").text_content().split())
+        return " ".join(" ".join(self.page.find("body").itertext()).split())
 
     @property
     def user(self):

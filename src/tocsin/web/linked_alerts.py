@@ -3,6 +3,8 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from flask import g
+
 from tocsin.errors import NotFound
 from tocsin.jobs.alerts import JobAlerts
 from tocsin.jobs.query import in_words
@@ -10,7 +12,7 @@ from tocsin.jobs.records import JobAlert
 from tocsin.jobs.records import Status as JobStatus
 from tocsin.prices.alerts import Alerts
 from tocsin.prices.records import Alert, Status
-from tocsin.web.console.formats import money
+from tocsin.web.console import formats
 from tocsin.web.context import services
 
 _STATES = {
@@ -34,10 +36,11 @@ class Shown(NamedTuple):
     status: str
     state: str
     note: str | None
+    until: str | None = None
 
     @property
     def is_stopped(self) -> bool:
-        return self.status in ("paused", "unsubscribed")
+        return self.status in ("paused", "unsubscribed", "expired")
 
 
 def shown(alert: Alert | JobAlert) -> Shown:
@@ -48,9 +51,23 @@ def shown(alert: Alert | JobAlert) -> Shown:
         return Shown(alert.alert_id, f"Jobs: {alert.title}", alert.status, state, search)
     title = f"{alert.symbol.title} back in stock"
     if alert.rule.target_price is not None:
-        target = money(alert.rule.target_price, alert.symbol.settings.currency)
+        target = formats.money(alert.rule.target_price, alert.symbol.settings.currency)
         title = f"{alert.symbol.title} {alert.rule.condition} {target}"
-    return Shown(alert.alert_id, title, alert.status, state, alert.note)
+    if alert.change_pct is not None:
+        title += f" ({formats.change(alert)})"
+    if formats.is_over(alert):
+        state = state if alert.status == Status.FIRED else "Expired"
+        return Shown(alert.alert_id, title, Status.EXPIRED, state, alert.note)
+    return Shown(alert.alert_id, title, alert.status, state, alert.note, _until(alert))
+
+
+def _until(alert: Alert) -> str | None:
+    """With its zone, which these pages name nowhere else."""
+    if alert.expires_at is None or alert.status == Status.FIRED:
+        return None
+    if "preferences" not in g:
+        g.preferences = services().people.preferences(alert.user_id)
+    return formats.in_full(alert.expires_at)
 
 
 def find(user_id: str, alert_id: int) -> Shown:

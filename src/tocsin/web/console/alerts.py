@@ -5,10 +5,12 @@ from flask.typing import ResponseReturnValue
 
 from tocsin.errors import Invalid, OverLimit
 from tocsin.forms import number_of
+from tocsin.prices.lifecycle import Fields
+from tocsin.prices.records import Alert
 from tocsin.prices.schemas import AlertEditSchema
-from tocsin.web.console import alert_form
+from tocsin.web.console import alert_form, formats
 from tocsin.web.console.channels import own_channels
-from tocsin.web.console.filled import Filled, wanted_page
+from tocsin.web.console.filled import Filled, reworded, wanted_page
 from tocsin.web.console.guard import page_blueprint, see
 from tocsin.web.context import services, user_id
 
@@ -23,8 +25,7 @@ def page(alert_id: str) -> ResponseReturnValue:
     if request.method == "POST":
         with form.checked(alert_form.INPUTS):
             fields = AlertEditSchema().load(alert_form.changes(form, alert))
-            alerts.edit(user_id(), alert.alert_id, fields)
-            flash("Your alert is saved.")
+            flash(f"Your alert is saved. {_edit(alert, fields)}".strip())
             return see(".page", alert_id=alert.alert_id)
     return render_template(
         "console/alert.html",
@@ -40,9 +41,10 @@ def set_status(alert_id: str) -> ResponseReturnValue:
     fields = AlertEditSchema().load({"status": request.form.get("status")})
     alert = services().alerts.get(user_id(), number_of(alert_id))
     try:
-        services().alerts.edit(user_id(), alert.alert_id, fields)
+        if news := _edit(alert, fields):
+            flash(news)
     except (Invalid, OverLimit) as error:
-        flash(f"It can't start again. {error.detail}", "bad")
+        flash(f"It can't start again. {reworded(error)}", "bad")
         return see(".page", alert_id=alert.alert_id)
     match request.form.get("back"):
         case "symbol":
@@ -64,3 +66,13 @@ def delete(alert_id: str) -> ResponseReturnValue:
 def fires() -> str:
     found = services().alerts.fires(user_id(), None, wanted_page())
     return render_template("console/fires.html", fires=found)
+
+
+def _edit(before: Alert, fields: Fields) -> str:
+    """Returns a word of warning if a percentage has moved the target."""
+    after = services().alerts.edit(user_id(), before.alert_id, fields)
+    target = after.rule.target_price
+    if after.change_pct is None or target is None or target == before.rule.target_price:
+        return ""
+    price = formats.money(target, after.symbol.settings.currency)
+    return f"The target is now {price}, which is {formats.change(after)} from the latest price."

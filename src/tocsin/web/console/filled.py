@@ -18,7 +18,14 @@ from tocsin.web.problems import status_of
 _REWORDED = {
     "missing_field": "Fill this in.",
     "code_expired": "That code has expired. Ask for a new one.",
+    "already_expired": "That time has passed. Give it a later one, or none.",
+    "no_price_yet": "There is no price yet to take a percentage of. Give the target as a price.",
+    "non_positive_price": "The target must come to a price above 0.",
 }
+
+
+def reworded(fault: TocsinError) -> str:
+    return _REWORDED.get(fault.code, fault.detail).replace("give null", "leave both empty")
 
 
 class Filled:
@@ -59,8 +66,7 @@ class Filled:
     def _blame(self, fault: TocsinError, inputs: Mapping[str, str]) -> None:
         field = (fault.field or "").partition("[")[0]
         name = inputs.get(field, field.rpartition(".")[2])
-        words = _REWORDED.get(fault.code, fault.detail).replace("give null", "leave both empty")
-        self.faults.setdefault(name if name in self.values else "", words)
+        self.faults.setdefault(name if name in self.values else "", reworded(fault))
 
 
 def wanted_page(limit: int = PageRequest.limit) -> PageRequest:

@@ -8,11 +8,12 @@ from markupsafe import Markup
 
 from tocsin.delivery import wording
 from tocsin.prices.numbers import format_price
-from tocsin.prices.records import Alert
-from tocsin.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
+from tocsin.prices.records import Alert, Status
+from tocsin.times import DAY, HOUR, LATEST, MINUTE, SECOND, format_time, to_datetime
 from tocsin.web.context import services
 
 _UNITS = ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"), (SECOND, "second"))
+_LAST_SHOWN = LATEST - DAY  # programs write 9999-12-31 for never, and Tokyo has no date for its end
 
 
 def zone() -> ZoneInfo:
@@ -20,11 +21,15 @@ def zone() -> ZoneInfo:
 
 
 def local(moment: int) -> datetime:
-    return to_datetime(moment).astimezone(zone())
+    return to_datetime(min(moment, _LAST_SHOWN)).astimezone(zone())
 
 
 def money(price: float | str, currency: str | None = None) -> str:
     return wording.money(price if isinstance(price, str) else format_price(price), currency)
+
+
+def in_full(moment: int) -> str:
+    return wording.local_time(min(moment, _LAST_SHOWN), g.preferences.timezone)
 
 
 def when(moment: int) -> Markup:
@@ -35,9 +40,8 @@ def when(moment: int) -> Markup:
     else:
         words = f"{then.day} {then:%b}{'' if then.year == today.year else f' {then.year}'}"
         words += f", {then:%H:%M}"
-    whole = wording.local_time(moment, g.preferences.timezone)
     return Markup('<time datetime="{}" title="{}">{}</time>').format(
-        format_time(moment), whole, words
+        format_time(moment), in_full(moment), words
     )
 
 
@@ -54,6 +58,8 @@ def counted(count: int, noun: str) -> str:
 def distance(alert: Alert) -> str | None:
     """How far the price has to move to reach the target."""
     price, target = alert.symbol.last_price, alert.rule.target_price
+    if alert.symbol.in_stock is False:
+        return "Waits for stock"
     if not price or target is None:
         return None
     percent = 100 * (target - price) / abs(price)
@@ -65,4 +71,18 @@ def distance(alert: Alert) -> str | None:
     return f"Needs {size} {'up' if percent > 0 else 'down'}" if percent else "At the target"
 
 
-FILTERS = {each.__name__: each for each in (money, when, duration, counted, distance)}
+def change(alert: Alert) -> str:
+    """The percentage that its target was fixed from."""
+    way = "up" if alert.rule.condition == "above" else "down"
+    return f"{format_price(abs(alert.change_pct or 0))}% {way}"
+
+
+def is_over(alert: Alert) -> bool:
+    """It is `expired` only from its symbol's next tick, and never if it is paused or has fired."""
+    is_late = alert.expires_at is not None and alert.expires_at <= services().clock()
+    return is_late or alert.status == Status.EXPIRED
+
+
+FILTERS = {
+    each.__name__: each for each in (money, when, duration, counted, distance, change, is_over)
+}

@@ -55,7 +55,7 @@ def register(app: Flask, services: Services) -> None:
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     guard.csrf.init_app(app)
     app.jinja_env.filters |= formats.FILTERS | {"in_words": in_words, "entry": _entry}
-    app.jinja_env.globals["nonce"] = secrets.token_urlsafe
+    app.jinja_env.globals |= {"nonce": secrets.token_urlsafe, "titles_of": symbols.titles_of}
     if prefix := unquote(urlsplit(given.links_url).path).rstrip("/"):
         app.wsgi_app = _under(prefix, app.wsgi_app)  # type: ignore[assignment, method-assign]
 

@@ -9,7 +9,7 @@ from tocsin.forms import Choice, Form, Name, Text
 from tocsin.prices.history import Range
 from tocsin.prices.records import Alert, AssetType, Fire, Symbol
 from tocsin.prices.schemas import NewAlertSchema
-from tocsin.prices.store.symbols import SymbolFilter
+from tocsin.prices.store.symbols import SymbolFilter, named
 from tocsin.storage.paging import PageRequest
 from tocsin.text import MAX_NAME_LENGTH
 from tocsin.web.blueprint import MAX_PAGE_SIZE
@@ -60,10 +60,10 @@ def page() -> ResponseReturnValue:
     if not _asked("symbol"):
         raise NotFound("not_found", "There is no such symbol.")
     symbol = services().symbols.get(_asked("symbol"))
-    form = Filled.posted_or(alert_form.BLANK)
+    form = Filled.posted_or(alert_form.blank(symbol))
     if request.method == "POST":
         with form.checked(alert_form.INPUTS):
-            fields = NewAlertSchema().load(alert_form.fields(form) | {"symbol": symbol.symbol})
+            fields = NewAlertSchema().load(alert_form.new(form) | {"symbol": symbol.symbol})
             services().alerts.create(user_id(), fields, form.fingerprint)
             flash("Your alert is set.")
             return see(".page", symbol=symbol.symbol, range=request.args.get("range"))
@@ -87,11 +87,17 @@ def page() -> ResponseReturnValue:
     ), form.status
 
 
+def titles_of(fires: list[Fire]) -> dict[str, str]:
+    """A fire has only its symbol, and people know a product by its name."""
+    with services().database.read() as tx:
+        return {name: each.title for name, each in named(tx, {f.symbol for f in fires}).items()}
+
+
 def _chart(symbol: Symbol, span: Range, alerts: list[Alert], fires: list[Fire]) -> Chart:
     series = services().history.series(symbol, span)
     targets = [
         Target(rule.target_price, f"{rule.condition} {formats.money(rule.target_price)}")
-        for rule in (a.rule for a in alerts if a.status.active)
+        for rule in (a.rule for a in alerts if a.status.active and not formats.is_over(a))
         if rule.target_price is not None
     ]
     marks = [
@@ -100,7 +106,8 @@ def _chart(symbol: Symbol, span: Range, alerts: list[Alert], fires: list[Fire]) 
         if fire.crossed_price is not None
     ]
     # A short history fills the chart, and isn't a sliver at its end.
-    start = max(series.start, series.points[0].time) if series.points else series.start
+    times = (each.time for each in (*series.points[:1], *marks))
+    start = max(series.start, min(times, default=series.start))
     is_product = symbol.asset_type == AssetType.PRODUCT
     return Chart(
         symbol.title, series.points, targets, marks, formats.zone(), start, series.end, is_product
