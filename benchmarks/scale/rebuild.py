@@ -74,6 +74,9 @@ def measure(full: Filled) -> list[Figure]:
     if held != full.store.alerts:
         raise AssertionError(f"The index holds {held:,} of {full.store.alerts:,} alerts")
     return [
+        Figure(
+            "sql_alert", "PostgreSQL for an alert", full.store.bytes_of("alerts") / held, "bytes"
+        ),
         Figure("rebuild_rate", "Alerts rebuilt", held / seconds, "/s", at_least=100_000),
         Figure("rebuild_peak_memory", "The rebuilder's peak memory", peak_mb, "MB"),
         Figure("rebuild_idle_memory", "Its memory before it began", idle_mb, "MB"),

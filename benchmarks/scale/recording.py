@@ -98,6 +98,7 @@ def run(quick: bool) -> list[Figure]:
         store.settle()
         heard, bare_again = _in_turns(services, store, *bursts[2:])
         counts = [store.ask(f"SELECT count(*) FROM {name}") for name in ("fires", "deliveries")]
+        fire_bytes = store.bytes_of("fires") / counts[0]
     if counts != [4 * size, size]:
         raise AssertionError(f"Bursts of {size:,} left these fires and deliveries: {counts}")
     return [
@@ -106,4 +107,5 @@ def run(quick: bool) -> list[Figure]:
         Figure("ledger_share", "The ledger against bare SQL", 100 * own / bare, "%", at_least=80),
         Figure("ledger_heard_rate", "With a webhook owed for each", heard, "/s"),
         Figure("ledger_heard_share", "That against bare SQL", 100 * heard / bare_again, "%"),
+        Figure("sql_fire", "PostgreSQL for a fire", fire_bytes, "bytes"),
     ]

@@ -71,6 +71,11 @@ class Store:
         self.ask("VACUUM ANALYZE")
         self.ask("CHECKPOINT")
 
+    def bytes_of(self, table: str) -> float:
+        """On disk, with its partitions and indexes."""
+        query = "SELECT sum(pg_total_relation_size(relid)) FROM pg_partition_tree(%s)"
+        return float(self.ask(query, table))
+
     def ask(self, statement: str, *values: object) -> Any:
         """Returns the first cell, if there is one."""
         with self.connected() as cursor:
