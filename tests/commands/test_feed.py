@@ -62,6 +62,14 @@ def test_a_pipe_is_sent_as_it_comes_and_outlives_a_bad_line(api):
     assert api.fired_prices() == ["251", "252"]
 
 
+def test_a_product_that_sells_out_and_comes_back_fires_its_restock_alert(api):
+    api.call("POST", "/alerts", {"symbol": "AAPL", "condition": "in_stock"})
+    assert feed(api, "-", input="symbol,price,Availability\nAAPL,,Sold out\n").returncode == 0
+    assert api.symbol()["in_stock"] is False
+    assert feed(api, "-", input='{"symbol": "AAPL", "in_stock": true}').returncode == 0
+    assert (api.symbol()["in_stock"], api.fired_prices()) == (True, [None])
+
+
 def test_postings_are_told_from_prices(api):
     api.email()
     alert = api.job_alert("python")

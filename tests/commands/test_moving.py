@@ -81,6 +81,52 @@ def test_what_is_exported_comes_back_the_same_in_an_empty_tocsin(app, tmp_path, 
     assert exported(app) == before
 
 
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+def test_restocks_percentages_and_expiry_survive_a_move(app, tmp_path, form):
+    app.send(100)
+    for note, fields in {
+        "restock": {"condition": "in_stock"},
+        "percent": {"condition": "below", "change_pct": "-7.5"},
+        "expired": {"condition": "below", "target_price": 95, "expires_at": at(10)},
+        "expiring": {"condition": "below", "target_price": 95, "expires_at": at(30)},
+        "lasting": {"condition": "below", "target_price": 95, "expires_at": at(50)},
+    }.items():
+        app.call("POST", "/alerts", {"symbol": "AAPL", "note": note} | fields)
+    ticks = [{"symbol": "AAPL", "price": 200, "ts": at(20)}]
+    app.call("POST", "/ticks", ticks, scopes=["ingest"])
+    before, text = exported(app), tocsin(app, "export", "--output", form).stdout
+    assert [row["note"] for row in before if row["status"] == "expired"] == ["expired"]
+
+    elsewhere = replace(app.settings, data_dir=tmp_path / "b", database_url=None, redis_url=None)
+    with Harness(elsewhere) as other:
+        take_in(other, text)
+        assert without_ids(exported(other)) == without_ids(before)
+        later = [{"price": 200}, {"in_stock": False}, {"price": "92.5", "ts": at(40)}]
+        other.call("POST", "/ticks", [ticks[0] | tick for tick in later], scopes=["ingest"])
+        assert sorted(fire["note"] for fire in other.fires()) == ["lasting", "percent", "restock"]
+
+
+def test_a_percentage_with_no_target_starts_from_the_latest_price(app):
+    app.send(200)
+    take_in(app, "user,symbol,condition,Change %", "ada,AAPL,below,7.5%")
+    assert app.items("/alerts")[0]["target_price"] == "185"
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("below,,7", "change_pct: NEW has no price yet"),
+        ("above,250,-7", "change_pct: For a fall"),
+        ("above,,", "target_price: Give this or change_pct"),
+        ("in_stock,250,", "target_price: An in_stock alert takes none"),
+    ],
+)
+def test_a_target_that_makes_no_sense_is_refused(app, row, cause):
+    result = tocsin(app, "import", "-", text=f"{HEADER},change_pct\nada,NEW,{row}")
+    assert (result.exit_code, exported(app)) == (1, [])
+    assert f"line 2: {cause}" in result.stderr
+
+
 def test_no_exported_cell_would_run_in_a_spreadsheet(app):
     app.put_symbol("=A1")
     for note in NOTES:
@@ -148,7 +194,7 @@ def test_an_import_that_was_cut_off_is_finished_by_the_next(app, monkeypatch):
 @pytest.mark.parametrize(
     ("last", "cause"),
     [
-        ("ada,NEW,above,0", "target_price: It must be above 0"),
+        ("ada,NEW,above,0", "target_price: The target must be above 0"),
         ("ada,NEW,over,1", "condition"),
         (",NEW,above,1", "user_id"),
         ("ada,,above,1", "Give symbol"),

@@ -16,6 +16,7 @@ from tocsin.files import sorting
 from tocsin.files.notation import NumberColumn
 from tocsin.prices.files.alerts import tidied
 from tocsin.prices.files.prices import Hints, PriceFile, lone_ticks
+from tocsin.prices.ticks import IN_STOCK, SOLD_OUT
 
 
 @pytest.fixture(autouse=True)
@@ -209,11 +210,14 @@ def test_a_gzipped_file_that_is_newest_first_is_not_held_in_memory(monkeypatch):
     assert peak < count * 100  # a tick alone takes more
 
 
-def test_in_stock_as_people_write_it():
+@pytest.mark.parametrize("heading", ["In Stock", "Availability"])
+def test_in_stock_as_people_write_it(heading):
     words = ["TRUE", "No", "1", "0", "In stock", "Out of Stock", "sold-out", "yes"]
-    file = opened("price,In Stock\n" + "".join(f"{n},{w}\n" for n, w in enumerate(words, 1)))
-    assert [tick.price for tick in file.ticks(0)] == [1, 3, 5, 8]
-    assert file.skipped == {"out_of_stock": 4}
+    rows = "".join(f"{n},{w}\n" for n, w in enumerate(words, 1))
+    file = opened(f"price,{heading}\n{rows}N/A,https://schema.org/InStock\n,no\n9,")
+    found = [tick.price for tick in file.ticks(0)]
+    assert found == [1, SOLD_OUT, 3, SOLD_OUT, 5, SOLD_OUT, SOLD_OUT, 8, IN_STOCK, SOLD_OUT, 9]
+    assert not file.skipped
 
 
 @pytest.mark.parametrize(
@@ -266,6 +270,18 @@ def test_a_chart_shows_targets_fires_and_the_ticks_that_counted():
     (panel,) = drawn("chart")
     told = "Last 1,101, low 1,099.5, high 1,106.18. Targets: above 1100. Fires: 1."
     assert panel.get("aria-label").endswith(told)
+
+
+def test_a_chart_is_in_the_shares_of_its_end_and_has_the_targets_that_percentages_gave():
+    closes = (400, 440, 1, 111, 140, 141)
+    text = "date,price\n" + "".join(f"2024-03-1{day},{p}\n" for day, p in enumerate(closes))
+    options = ["--split", "2024-03-13=4", "--split", "2025-01-01=2", "--max-jump-pct", "20"]
+    alerts = "condition,target,change_pct\nabove,420,\nbelow,,5\nin_stock,,"
+    assert replay(text, *options, "--chart", "c.svg", alerts=alerts).exit_code == 0
+    told = "Last 141, low 100, high 141. Targets: above 105, below 95. Fires: 1."
+    assert drawn("chart")[0].get("aria-label").endswith(told)
+    assert "adjusted for splits" in drawn("chart")[0].get("aria-label")
+    assert "".join(drawn("chart-fire")[0].itertext()).startswith("Fired at 110,")
 
 
 def test_a_chart_has_a_limit_of_panels_and_never_replaces_another_kind_of_file():

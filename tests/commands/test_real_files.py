@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.commands.test_replay import micros, rows
+from tests.commands.test_replay import fired, micros, replay, rows
 from tests.model import Model, price_of
 
 
@@ -52,9 +52,13 @@ def alerts_among(ticks):
                 yield fields | {"type": "recurring", "cooldown_sec": 0}
 
 
-@pytest.mark.parametrize("read", [of_bars, of_products, of_feeds])
-def test_every_public_file_gives_the_models_fires(shared_data, tmp_path, monkeypatch, read):
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("read", [of_bars, of_products, of_feeds])
+def test_every_public_file_gives_the_models_fires(shared_data, read):
     paths = sorted((shared_data / read.__name__.removeprefix("of_")).iterdir())
     assert paths
     for path in paths:
@@ -74,3 +78,28 @@ def test_every_public_file_gives_the_models_fires(shared_data, tmp_path, monkeyp
             found[row["alert_id"]].append((price_of(row["crossed_price"]), micros(row["fired_at"])))
         assert any(found.values()), path.name
         assert found == {i: alert.fires for i, alert in model.alerts.items()}, path.name
+
+
+def test_below_zero_fires_on_the_day_that_oil_went_negative(shared_data):
+    oil = (shared_data / "bars" / "eia-wti.csv").read_bytes()
+    alerts = "symbol,condition,target,type\nWTI,below,0,recurring"
+    found = fired(oil, "--allow-non-positive", alerts=alerts)
+    assert found == [("WTI", "-36.98", "2020-04-20T00:00:00Z")]
+    assert "Give --allow-non-positive." in replay(oil, alerts=alerts).stderr
+
+
+def test_apples_split_fires_nothing_when_it_is_declared(shared_data):
+    bars = (shared_data / "bars" / "aapl-unadjusted-2020.csv").read_bytes()
+    alerts = "symbol,condition,target,change_pct\nAAPL,below,200,\nAAPL,below,,40"
+    assert fired(bars, alerts=alerts) == [("AAPL", "127.67", "2020-08-31T00:00:00Z")] * 2
+    assert fired(bars, "--split", "2020-08-31=4", alerts=alerts) == []
+
+
+def test_a_limit_on_jumps_silences_all_of_spys_stray_prints(shared_data):
+    day = (shared_data / "ticks" / "spy-2013-10-07.csv.gz").read_bytes()
+    alerts = "condition,target,type,cooldown_sec\nabove,168.9,recurring,0"
+    found = fired(day, name="spy.csv.gz", alerts=alerts)
+    assert [price for _, price, _ in found] == ["168.9"] * 5
+    result = replay(day, "--max-jump-pct", "0.5", name="spy.csv.gz", alerts=alerts)
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "Fires: 0." in result.stderr

@@ -5,6 +5,8 @@ import json
 import os
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,7 @@ def test_results_go_to_standard_output_and_nothing_is_stored(tmp_path):
     )
     assert result.stderr == (
         "Ticks: 2. Alerts: 1. Fires: 1.\nRows skipped: 1 non_positive_price, 1 invalid_price.\n"
+        "If prices of 0 and below are real, give --allow-non-positive.\n"
     )
     assert [path.name for path in tmp_path.iterdir()] == ["prices.csv"]
 
@@ -151,7 +154,10 @@ def test_an_alert_file_and_a_note_that_stays_text_in_a_spreadsheet(alerts):
     ("alerts", "message"),
     [
         ("condition,target_price\nabove,1\nover,2", "alerts.csv, line 3: condition: Must be one"),
-        ("condition,target_price\nabove,-1", "alerts.csv, line 2: target_price: It must be above"),
+        (
+            "condition,target_price\nabove,-1",
+            "alerts.csv, line 2: target_price: The target must be",
+        ),
         ("condition,target_price,colour\nabove,1,red", "line 2: colour: Unknown field"),
         (
             "condition,target_price,\nabove,1,recurring",
@@ -217,8 +223,10 @@ def test_a_real_trading_day_gives_the_models_fires_at_any_batch_size(shared_data
     model = Model()
     for alert_id, fields in alerts.items():
         model.create(alert_id, **fields)
-    for trade in trades:
-        model.tick(trade["symbol"], trade["price"], micros(trade["ts"]))
+    # Seven in eight repeat the price. Those fire nothing, and a cooldown that one would end is
+    # ended alike by the next change, so only the engine is given them.
+    for price, (first, *_) in groupby(trades, itemgetter("price")):
+        model.tick("SPY", price, micros(first["ts"]))
     expected = {alert_id: alert.fires for alert_id, alert in model.alerts.items()}
     assert sum(map(len, expected.values())) > 1000
 

@@ -12,15 +12,8 @@ from tocsin.storage.paging import pages
 
 _OF_PRICES = (
     *("symbol", "asset_type", "currency", "condition", "target_price", "type", "cooldown_sec"),
-    *(
-        "retrace_pct",
-        "change_pct",
-        "expires_at",
-        "fire_if_met",
-        "note",
-        "fire_count",
-        "last_fired_at",
-    ),
+    *("retrace_pct", "change_pct", "expires_at", "fire_if_met", "note"),
+    *("fire_count", "last_fired_at"),
 )
 _OF_JOBS = ("name", "frequency", "query")
 _OF_BOTH = ("status", "created_at")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tocsin.errors import Invalid
-from tocsin.prices import lifecycle, messages
+from tocsin.prices import lifecycle, messages, targets
 from tocsin.prices.lifecycle import Fields
 from tocsin.prices.records import Alert, Status, Symbol, TickSettings
 from tocsin.prices.rules import Phase
@@ -33,7 +33,9 @@ def settings_of(symbol: Symbol) -> Fields:
 
 
 def check(symbol: Symbol, fields: Fields) -> None:
-    _alert(0, symbol, fields, 0)
+    alert = _alert(0, symbol, fields, 0)
+    # Beside a target, a change_pct waits for the next start. It must make sense at some price.
+    targets.fixed(replace(alert, symbol=replace(symbol, last_price=1.0)))
 
 
 def add(tx: Transaction, given: Mapping[int, Fields], now: int) -> list[Key]:
