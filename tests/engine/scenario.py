@@ -71,7 +71,7 @@ class Feed:
                 tick["seq"] = max(0, self.seq - rng.randrange(1, 5))
             case 2 | 3:
                 tick["ts"] -= rng.choice([1, 20 * SECOND, HOUR, 2 * HOUR])
-            case 4:  # the feed starts its numbering again
+            case 4 if not self.splits:  # the feed starts its numbering again
                 self.time += HOUR + rng.choice([-7 * SECOND, 0, 1, SECOND])
                 tick["ts"], tick["seq"], self.seq = self.time, 1, 1
             case 5:

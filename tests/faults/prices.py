@@ -5,6 +5,7 @@ never sent where the rules leave their order open.
 """
 
 from collections import defaultdict
+from math import inf
 from uuid import uuid4
 
 from tests.engine.scenario import GRIDS, Feed
@@ -23,9 +24,11 @@ class Prices(World):
         self.feeds = {symbol: Feed(self.rng, symbol) for symbol in GRIDS}
         self.feeds[POSTED].numbered, self.feeds[POSTED].disorder = 1, 0  # since it retries
         self.unanswered, self.may_be_unplaced = None, False
-        for symbol in GRIDS:
-            self.app.put_symbol(symbol, allow_non_positive=symbol == "oil")
-            self.model.symbol(symbol).allow_non_positive = symbol == "oil"
+        for symbol, feed in self.feeds.items():
+            feed.make_eventful()
+            settings = {"allow_non_positive": symbol == "oil", "max_jump_pct": feed.max_jump_pct}
+            self.app.put_symbol(symbol, **settings)
+            vars(self.model.symbol(symbol)).update(settings)
         for user in self.users:
             self.app.channel("webhook", f"http://{HOST}:1/", user=user)
         for _ in range(14):
@@ -37,6 +40,7 @@ class Prices(World):
             self.post_ticks: 4,
             self.create: 5,
             self.edit: 5,
+            self.split_shares: 2,
             self.reindex: 0.5,
             self.audit: 1.5,
             self.choose_bands: 2,
@@ -61,10 +65,8 @@ class Prices(World):
 
     def some_ticks(self, symbol):
         ticks = [self.feeds[symbol].tick(self.app.now) for _ in range(self.rng.choice([1, 4, 15]))]
-        for t in ticks:
-            self.model.tick(
-                symbol, t["price"], t["ts"], t.get("seq"), t.get("currency"), self.app.now
-            )
+        for tick in ticks:
+            self.model.take(tick, self.app.now)
         return ticks
 
     def put_ticks(self):
@@ -102,6 +104,8 @@ class Prices(World):
             "retrace_pct": rng.choice([None, None, "0.2", "5"]),
             "fire_if_met": rng.random() < 0.2,
         }
+        if rng.random() < 0.15:
+            fields |= {"condition": "in_stock", "target_price": None, "retrace_pct": None}
         made = self._change("POST", "/alerts", fields, user, {"Idempotency-Key": uuid4().hex})
         self.model.create(made["alert_id"], **fields)
         self.owners[made["alert_id"]] = user
@@ -115,7 +119,7 @@ class Prices(World):
         target = self.some_target(alert.symbol)
         if alert.state == "paused":
             fields = {"status": "armed"}
-        elif price_of(target) != alert.target:
+        elif alert.target not in (None, price_of(target)):
             fields = self.rng.choice([{"target_price": target}] * 2 + [{"status": "paused"}])
         else:
             fields = None
@@ -126,6 +130,20 @@ class Prices(World):
         self.happened["fire voided"] += len(alert.fires) > before
         del alert.fires[before:]
         self.model.edit(alert_id, **fields) if fields else self.model.delete(alert_id)
+
+    def split_shares(self):
+        """Only when no tick is on its way, since a split acts at once."""
+        if self.unanswered or not self.kinesis.is_done:
+            return
+        symbol, ratio = self.rng.choice(["AAPL", POSTED]), self.rng.choice([2, 3])
+        body = {"symbol": symbol, "id": uuid4().hex, "ratio": ratio}
+        while not self.try_request("POST", "/splits", body, scopes=["admin"]):
+            self.happened["split in trouble"] += 1
+            self.expire()
+            self.rebuild()
+        self.may_be_unplaced = True
+        self.model.split(symbol, ratio, inf)
+        self.feeds[symbol].shares *= ratio
 
     def _change(self, method, path, body, user, headers=()):
         self.happened["edit in a gap"] += self.gremlin.has_lost_redis
@@ -174,6 +192,7 @@ class Prices(World):
         assert {each["alert_id"]: each["status"] for each in listed} == {
             i: alert.status for i, alert in self.model.alerts.items() if alert.state != "deleted"
         }
-        told = [copies[0].events[0].data["fire_id"] for copies in self.provider.taken.values()]
+        events = [copies[0].events[0] for copies in self.provider.taken.values()]
+        told = [event.data["fire_id"] for event in events if event.type == "alert.fired"]
         assert sorted(told) == sorted(row.fire_id for row in self.rows("SELECT * FROM fires"))
         self.happened["fired"] += len(told)

@@ -7,6 +7,7 @@ from unittest import mock
 import sqlalchemy as sa
 
 from tocsin.storage import database
+from tocsin.testing import stepper
 from tocsin.web import app
 
 _bare_app = cache(app._bare_app)
@@ -29,6 +30,7 @@ def _engine_for(url):
 def quick_restarts():
     with (
         mock.patch.object(app, "_bare_app", _bare_app),
+        mock.patch.object(stepper, "create_app", app._api_of),
         mock.patch.object(database, "_postgresql_engine", _engine_for),
     ):
         yield

@@ -28,6 +28,7 @@ OWN = {
         "edit in a gap",
         "moved to another band",
         "spilled",
+        "split in trouble",
     },
     Jobs: {"matched", "mailed"},
 }

@@ -22,8 +22,7 @@ from tests.interference import Killed
 from tests.servers import HOST
 from tocsin import aws, roles
 from tocsin.errors import Unavailable
-from tocsin.prices import recorder
-from tocsin.prices.bands import stop
+from tocsin.prices import recorder, stop
 from tocsin.storage.meter import Count, Meter
 from tocsin.streams import rewind
 from tocsin.times import DAY, SECOND
