@@ -120,6 +120,33 @@ def test_an_alert_is_set_by_keyboard_and_its_fire_appears_without_a_reload(page)
     expect(page.locator("img")).to_have_count(0)
 
 
+def test_the_form_asks_only_what_a_rule_needs_and_a_restock_is_told(page):
+    app = page.app
+    app.email()
+    app.put_symbol(name=MARKUP, asset_type="product")
+    app.send(20, {"in_stock": False})
+    page.goto("/console/symbol?symbol=AAPL")
+    hint, target = page.locator(".for-percent"), page.get_by_label("Target", exact=True)
+    page.get_by_label("Tell me when").select_option("below")
+    expect(hint).to_be_hidden()
+    page.get_by_label("In", exact=True).select_option("change_pct")
+    expect(hint).to_be_visible()
+    target.fill("7")
+    page.get_by_label("Tell me when").select_option("in_stock")
+    expect(target).to_be_hidden()
+    page.get_by_text("More options").press("Enter")
+    page.get_by_label("Stop watching at").fill("2030-01-31T17:00")
+    press(page, "Set alert")
+    expect(page.locator("#alerts")).to_contain_text("Expires 31 Jan 2030, 17:00")
+
+    app.send({"in_stock": True})
+    expect(page.locator("#toasts")).to_contain_text(f"{MARKUP} is back in stock")
+    app.deliver()
+    text, _ = follow_in_mail(page, "back in stock", "Manage your alerts")
+    assert MARKUP in text
+    expect(page.locator("main")).to_contain_text(f"{MARKUP} back in stock")
+
+
 def test_from_a_new_address_to_a_digest_and_an_unsubscribe(page):
     app, title = page.app, f"Python {MARKUP}"
     press(page, "Channels", "link")

@@ -141,6 +141,23 @@ def test_every_page_needs_a_sign_in_and_every_form_its_token(app, ada):
 
 
 @on("embedded")
+def test_every_page_forbids_inline_code_other_hosts_framing_and_caching(app):
+    client, tried = signed_in(app, admin=True).client, 0
+    for rule in app.flask.url_map.iter_rules():
+        is_page = rule.endpoint.startswith(("console.", "admin.", "pages.", "reference."))
+        if is_page and "GET" in rule.methods:
+            tried += 1
+            headers = client.get(rule.build(dict.fromkeys(rule.arguments, "1"))[1]).headers
+            policy = dict(
+                part.split(" ", 1) for part in headers["Content-Security-Policy"].split("; ")
+            )
+            assert {*policy.values()} == {"'self'", "'none'"}, rule
+            assert policy["default-src"] == policy["frame-ancestors"] == "'none'", rule
+            assert headers["Cache-Control"] == "no-store", rule
+    assert tried > 25
+
+
+@on("embedded")
 def test_behind_https_and_a_path_the_cookie_is_secure_and_links_keep_the_path(settings):
     with Harness(replace(settings, public_url="https://example.com/alerts")) as app:
         reply = app.client.get("/")

@@ -58,6 +58,7 @@ _FROM_THE_PAST: list[dict[str, object]] = [
 _FROM_NOW = [
     {"symbol": "shop:headphones", "condition": "below", "target_price": "185", "note": "On sale"},
     {"symbol": "AAPL", "condition": "above", "target_price": "250", "note": "A round number"},
+    {"symbol": "AAPL", "condition": "below", "change_pct": "2"},
 ]
 
 
