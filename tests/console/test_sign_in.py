@@ -118,6 +118,12 @@ def test_a_session_dies_with_its_user_even_if_they_come_back(app, ada):
     assert ada.user is None
 
 
+@on("servers")
+def test_on_servers_not_even_an_admin_has_the_mailbox(app):
+    assert app.settings.email_url is None
+    assert signed_in(app, admin=True).open("/console/mailbox").status == 404
+
+
 @on("embedded")
 def test_the_api_takes_no_cookie(ada):
     assert ada.client.get("/api/v1/alerts").status_code == 401
