@@ -3,8 +3,8 @@
 -- Keys:  mark, tokens, quotes, zones, unfinished, positions, turn
 -- Args:  caller, generation, source, a token to take the turn with or '', its length in ms,
 --        then (first slot, count) for each span
--- Reply: ok, token, the source's position or '', quotes, zones, the splits to come or ''
---        | not_built | rebuilt | unfinished | busy
+-- Reply: ok, token, the source's position or '', quotes, zones, the splits to come or '',
+--        the slots whose paths are unfinished | not_built | rebuilt | unfinished | busy
 -- Twice: harmless.
 --@include call server mark tokens packed guard
 --@guarded
@@ -17,7 +17,9 @@ end
 if generation ~= expected_generation then
   return { 'rebuilt' }
 end
-if redis.call('EXISTS', keys.unfinished) == 1 then
+-- One symbol's burst keeps no other waiting. But whoever has the turn must be able to commit.
+local walking = redis.call('HKEYS', keys.unfinished)
+if #walking > 0 and claim ~= '' then
   return { 'unfinished' }
 end
 
@@ -39,4 +41,5 @@ end
 
 local position = redis.call('HGET', keys.positions, source) or ''
 local splits = redis.call('HGET', keys.mark, 'splits') or ''
-return { 'ok', current_token(), position, table.concat(quotes), table.concat(zones), splits }
+quotes, zones = table.concat(quotes), table.concat(zones)
+return { 'ok', current_token(), position, quotes, zones, splits, table.concat(walking, ' ') }

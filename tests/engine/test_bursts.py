@@ -3,10 +3,12 @@
 import pytest
 
 from tests.harness import Harness
+from tests.interference import killed_at
 from tests.operations.reading import metrics
 from tocsin.delivery.records import Kind
-from tocsin.prices import recorder
+from tocsin.prices import committer, recorder
 from tocsin.prices.ids import partition_for
+from tocsin.prices.index.ticks import left_unfinished
 from tocsin.testing.stepper import exhaust
 
 CALM = next(s for s in "ABCDEFGH" if partition_for(s, 4) == partition_for("HOT", 4))
@@ -65,3 +67,17 @@ def test_what_is_set_aside_outlives_redis(app):
     app.build_indexes()
     app.send(252, symbol="HOT")
     assert of_the_burst(app) == ["251"] * 12
+
+
+def test_another_symbol_is_matched_while_a_burst_is_still_being_popped(app):
+    app.feed(249, symbol="HOT")
+    with killed_at(committer, "finish"):
+        app.feed(252, symbol="HOT")
+    for number, price in enumerate([249, 251], 1):
+        app.services.feeder.feed([app.stream_record(number, price, symbol=CALM)], "shard-1")
+    app.record()
+    assert (app.fired_prices(), len(left_unfinished(app.services.index))) == (["251"], 1)
+
+    app.services.feeder.feed([app.stream_record(3, 249, 253, symbol="HOT")], "shard-1")
+    app.record()
+    assert of_the_burst(app) == ["251"] * 12 + ["252"] * 12 + ["253"] * 12

@@ -11,7 +11,7 @@ import numpy as np
 from tocsin.prices.bands.records import Copies
 from tocsin.prices.batch import Ints
 from tocsin.prices.index.layout import QUOTE, ZONE, Packed, read_barriers, read_copies
-from tocsin.prices.index.partition import Call, Index, Partition, Refused
+from tocsin.prices.index.partition import Call, Index, Partition, Refusal, Refused
 from tocsin.prices.index.snapshot import Position, Snapshot, Spans, spans_over
 from tocsin.storage.redis import Argument
 
@@ -66,7 +66,14 @@ def read(
     replies, refusals = index.run_each(
         "read", "mark tokens quotes zones unfinished positions turn", calls
     )
-    return {n: _snapshot(wanted[n], spans[n], reply) for n, reply in replies.items()}, refusals
+    snapshots = {}
+    for number, reply in replies.items():
+        snapshot = _snapshot(wanted[number], spans[number], reply)
+        if snapshot.walking and np.isin(snapshot.walking, wanted[number].slots).any():
+            refusals.append(Refused(index[number], Refusal.UNFINISHED))
+        else:
+            snapshots[number] = snapshot
+    return snapshots, refusals
 
 
 def _spans_to_read(wanted: Wanted) -> Spans:
@@ -77,7 +84,7 @@ def _spans_to_read(wanted: Wanted) -> Spans:
 
 
 def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
-    token, record, quotes, zones, splits = reply
+    token, record, quotes, zones, splits, walking = reply
     return Snapshot(
         wanted.generation,
         token.decode(),
@@ -86,6 +93,7 @@ def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
         np.frombuffer(bytearray(quotes), QUOTE),
         np.frombuffer(bytearray(zones), ZONE),
         read_barriers(splits),
+        [*map(int, walking.split())],
     )
 
 

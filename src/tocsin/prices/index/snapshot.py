@@ -48,13 +48,14 @@ class Snapshot:
     quotes: Packed
     zones: Packed
     barriers: list[Barrier]  # of the whole partition
+    walking: list[int]  # slots with unfinished paths, whose zones change under the same token
 
     def serves(self, generation: int, slots: Ints, source: str | None) -> bool:
         """Whether it is one span that holds these sorted slots, and knows this source."""
         firsts, counts = self.spans
         holds = len(firsts) == 1 and firsts[0] <= slots[0] and slots[-1] < firsts[0] + counts[0]
         knows = self.position is not None and self.position.source == source
-        return bool(holds) and knows and generation == self.generation
+        return bool(holds) and knows and generation == self.generation and not self.walking
 
     def of(self, slots: Ints) -> tuple[Packed, Packed]:
         """Their quotes and zones."""
