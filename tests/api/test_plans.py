@@ -18,6 +18,7 @@ pytestmark = on("servers")
 # These have a row for the store, a partition, a shard or a hot symbol, or only work in transit.
 SMALL = {"store", "cursors", "positions", "reconciliation", "shard_leases"}
 SMALL |= {"replay_points", "hot_symbols", "spills", "price_samples"}
+SMALL_INDEXES = {"pending_splits", "bands_by_symbol"}  # partial ones
 # The one exception: a list that names no symbol goes through them until its page is full.
 PAGE_OF_SYMBOLS = re.compile(rb"(?s)symbols.band_of IS NULL (?!AND symbols.symbol =).*DESC")
 # Routes that ask no store.
@@ -154,6 +155,8 @@ def use_every_route(app):
     app.send(261, 259, 261)
     app.edit(alert, target_price=270)
     app.reread(alert)
+    app.alert("above", None, change_pct=5, expires_at=app.now)
+    app.split(2)
 
     search, unwanted = app.job_alert("python"), app.job_alert("developer")
     app.call("POST", "/job-alerts/preview", {"query": {"keywords": "python"}})
@@ -211,7 +214,7 @@ def whole_reads(node, indexes, is_limited=False):
     kind = node["Node Type"]
     if kind == "Seq Scan":
         yield node["Relation Name"]
-    elif "Index Name" in node:
+    elif "Index Name" in node and node["Index Name"] not in SMALL_INDEXES:
         first, table = indexes[node["Index Name"]]
         seeks = re.search(rf"\((ROW\()?{first}\b", node.get("Index Cond", ""))
         if not seeks and ("Filter" in node or not is_limited):
