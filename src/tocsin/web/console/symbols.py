@@ -106,7 +106,7 @@ def _chart(symbol: Symbol, span: Range, alerts: list[Alert], fires: list[Fire]) 
         if fire.crossed_price is not None
     ]
     # A short history fills the chart, and isn't a sliver at its end.
-    times = (each.time for each in (*series.points[:1], *marks))
+    times = [point.time for point in series.points[:1]] + [mark.time for mark in marks]
     start = max(series.start, min(times, default=series.start))
     is_product = symbol.asset_type == AssetType.PRODUCT
     return Chart(
