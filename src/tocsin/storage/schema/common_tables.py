@@ -1,0 +1,66 @@
+"""The store itself, its owners, and its dealings with Redis."""
+
+import sqlalchemy as sa
+
+from tocsin.storage.schema.parts import count, filled, key, metadata, required
+
+# One row: what was fixed when the store was made.
+store = sa.Table(
+    "store",
+    metadata,
+    key("store_id", sa.Text),
+    required("partitions", sa.Integer),
+    # A release can run if it knows this revision. A migration that would break older ones sets it.
+    sa.Column("needs", sa.Text, nullable=False, server_default="0005"),
+)
+
+owners = sa.Table(
+    "owners",
+    metadata,
+    sa.Column("owner_id", sa.Integer, primary_key=True),
+    required("user_id", sa.Text),
+    required("alerts_made", sa.BigInteger),
+    required("created_at", sa.BigInteger),
+    count("channels_made"),
+    sa.Index("owners_by_user", "user_id", unique=True),
+    sqlite_autoincrement=True,
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    key("owner_id", sa.Integer),
+    key("key", sa.Text),
+    required("fingerprint", sa.Text),
+    required("subject_id", sa.BigInteger),
+    required("created_at", sa.BigInteger),
+    sa.Index("idempotency_keys_by_age", "created_at"),
+)
+
+# A hash for each alert that an import has made, so that another run passes over it.
+imported = sa.Table("imported", metadata, key("owner_id", sa.Integer), key("key", sa.Text))
+
+# What Redis still has to be told.
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    key("subject_id", sa.BigInteger),
+    key("topic", sa.Text),
+    key("version", sa.Integer),
+    required("partition", sa.Integer),
+    required("payload", sa.JSON),
+    required("due_at", sa.BigInteger),
+    filled("created_at", 0),
+    sa.Index("outbox_by_due", "due_at"),
+    sa.Index("outbox_by_age", "created_at"),
+    sa.Index("outbox_by_partition", "partition", "subject_id", "topic", "version"),
+)
+
+# How far each partition's stream has been recorded.
+cursors = sa.Table(
+    "cursors",
+    metadata,
+    key("partition", sa.Integer),
+    required("generation", sa.BigInteger),
+    required("entry", sa.BigInteger),
+)

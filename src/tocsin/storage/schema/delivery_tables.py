@@ -1,0 +1,76 @@
+"""Where and when people are told, and what they are owed."""
+
+import sqlalchemy as sa
+
+from tocsin.storage.schema.parts import count, key, metadata, partial, required
+
+preferences = sa.Table(
+    "preferences",
+    metadata,
+    key("owner_id", sa.Integer),
+    required("timezone", sa.Text),
+    required("digest_time", sa.Text),
+    sa.Column("quiet_start", sa.Text),
+    sa.Column("quiet_end", sa.Text),
+)
+
+channels = sa.Table(
+    "channels",
+    metadata,
+    key("owner_id", sa.Integer),
+    key("channel_id", sa.BigInteger),
+    required("kind", sa.Text),
+    required("address", sa.Text),
+    required("address_key", sa.Text),
+    sa.Column("platform", sa.Text),
+    sa.Column("secret", sa.Text),
+    required("is_confirmed", sa.Boolean),
+    required("is_gone", sa.Boolean),
+    sa.Column("confirmation_sent_at", sa.BigInteger),
+    count("wrong_codes"),
+    required("created_at", sa.BigInteger),
+    sa.Index("channels_by_address", "address_key"),
+)
+
+# Of an address, whoever registers it. These and allowances hold only hashes, and outlive owners.
+suppressions = sa.Table(
+    "suppressions",
+    metadata,
+    key("address_key", sa.Text),
+    required("reason", sa.Text),
+    required("created_at", sa.BigInteger),
+)
+
+allowances = sa.Table(
+    "allowances",
+    metadata,
+    key("name", sa.Text),
+    count("used"),
+    required("ends_at", sa.BigInteger),
+    sa.Index("allowances_by_end", "ends_at"),
+)
+
+DELIVERY_HAS_FAILED = sa.text("status = 'failed'")
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    key("owner_id", sa.Integer),
+    key("number", sa.BigInteger),
+    required("kind", sa.Text),
+    required("priority", sa.Text),
+    sa.Column("channel_id", sa.BigInteger),
+    required("events", sa.Text),
+    required("status", sa.Text),
+    sa.Column("due_at", sa.BigInteger),
+    sa.Column("lease", sa.Text),
+    count("attempts"),
+    count("unknown_outcomes"),
+    sa.Column("last_error", sa.Text),
+    required("created_at", sa.BigInteger),
+    sa.Column("sent_at", sa.BigInteger),
+    sa.Index("deliveries_by_time", "owner_id", "created_at", "number"),
+    sa.Index("deliveries_by_age", "created_at"),
+    partial("owed_deliveries", "kind", "priority", "due_at", where=sa.text("due_at IS NOT NULL")),
+    partial("failed_deliveries", "created_at", where=DELIVERY_HAS_FAILED),
+)

@@ -1,0 +1,102 @@
+"""Jobs, saved searches, matches and digests."""
+
+import sqlalchemy as sa
+
+from tocsin.storage.schema.parts import count, filled, key, metadata, partial, required, serial
+
+JOB_IS_CLOSED = sa.text("is_closed")
+
+# Each as it is now. `listing`, and `content` and `why` below, are JSON.
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    key("job_id", sa.Text),
+    required("version_class", sa.Integer),
+    required("is_closed", sa.Boolean),
+    required("updated_at", sa.BigInteger),
+    sa.Column("expires_at", sa.BigInteger),
+    sa.Column("clone_key", sa.Text),
+    sa.Column("listing", sa.Text),
+    partial("closed_jobs", "updated_at", where=JOB_IS_CLOSED),
+)
+
+postings = sa.Table(
+    "postings",
+    metadata,
+    serial("posting_id"),
+    required("job_id", sa.Text),
+    required("version_class", sa.Integer),
+    required("notifies", sa.Boolean),
+    required("content", sa.Text),
+    required("created_at", sa.BigInteger),
+    sa.Index("postings_by_job", "job_id", "version_class", unique=True),
+    sa.Index("postings_by_age", "created_at", "posting_id"),
+    sqlite_autoincrement=True,
+)
+
+queries = sa.Table(
+    "queries",
+    metadata,
+    serial("query_id"),
+    required("fingerprint", sa.Text),
+    required("content", sa.Text),
+    sa.Index("queries_by_fingerprint", "fingerprint", unique=True),
+    sqlite_autoincrement=True,
+)
+
+job_alerts = sa.Table(
+    "job_alerts",
+    metadata,
+    key("owner_id", sa.Integer),
+    key("alert_id", sa.BigInteger),
+    required("search", sa.JSON),
+    required("query_id", sa.BigInteger),
+    required("frequency", sa.Text),
+    required("status", sa.Text),
+    required("after_posting", sa.BigInteger),
+    required("created_at", sa.BigInteger),
+    required("updated_at", sa.BigInteger),
+    sa.Column("name", sa.Text),
+    sa.Column("confirm_by", sa.BigInteger),
+    sa.Column("timezone", sa.Text),
+    sa.Column("last_sent_at", sa.BigInteger),
+    count("mails_that_day"),
+    filled("waits_until", 0),
+    sa.Index("job_alerts_by_query", "query_id"),
+    partial("unconfirmed_job_alerts", "confirm_by", where=sa.text("confirm_by IS NOT NULL")),
+)
+
+matches = sa.Table(
+    "matches",
+    metadata,
+    key("owner_id", sa.Integer),
+    key("alert_id", sa.BigInteger),
+    key("posting_id", sa.BigInteger),
+    required("why", sa.Text),
+    required("matched_at", sa.BigInteger),
+    sa.Column("due_at", sa.BigInteger),
+    sa.Column("digest", sa.BigInteger),
+    sa.Column("skipped_because", sa.Text),
+    sa.Index("matches_by_posting", "posting_id"),
+    partial("pending_matches", "due_at", where=sa.text("due_at IS NOT NULL")),
+)
+
+# A person's latest digest, and the last daily and weekly windows that they have had one for.
+digests = sa.Table(
+    "digests",
+    metadata,
+    key("owner_id", sa.Integer),
+    required("digest", sa.BigInteger),
+    required("daily", sa.Text),
+    required("weekly", sa.Text),
+)
+
+# One row.
+reconciliation = sa.Table(
+    "reconciliation",
+    metadata,
+    key("id", sa.Integer),
+    required("watermark", sa.BigInteger),
+    required("due_at", sa.BigInteger),
+    required("missing", sa.BigInteger),
+)

@@ -1,0 +1,33 @@
+"""What the tables are declared with."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(naming_convention={"pk": "%(table_name)s_pkey"})
+
+
+def key(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def serial(name: str) -> sa.Column[int]:
+    """Rising, and never given twice. SQLite does that only for a plain INTEGER."""
+    return sa.Column(name, sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+
+
+def count(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, nullable=False, server_default="0")
+
+
+def filled(name: str, default: int) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, nullable=False, server_default=str(default))
+
+
+def partial(name: str, *columns: str, where: sa.TextClause) -> sa.Index:
+    """The condition is text, since SQLite uses such an index only for a query that repeats it."""
+    return sa.Index(name, *columns, postgresql_where=where, sqlite_where=where)
+
+
+def required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False)

@@ -1,0 +1,175 @@
+"""Symbols, their prices, price alerts and fires."""
+
+import sqlalchemy as sa
+
+from tocsin.storage.schema.parts import filled, key, metadata, partial, required, serial
+from tocsin.times import EARLIEST
+
+# The last record of each tick source whose fires are all recorded.
+positions = sa.Table(
+    "positions",
+    metadata,
+    key("partition", sa.Integer),
+    key("source", sa.Text),
+    required("position", sa.Text),
+)
+
+symbols = sa.Table(
+    "symbols",
+    metadata,
+    key("symbol_id", sa.BigInteger),
+    required("symbol", sa.Text),
+    required("folded_symbol", sa.Text),
+    required("folded_name", sa.Text),
+    required("version", sa.Integer),
+    sa.Column("asset_type", sa.Text),
+    sa.Column("name", sa.Text),
+    sa.Column("url", sa.Text),
+    sa.Column("currency", sa.Text),
+    sa.Column("tick_size", sa.Double),
+    required("allow_non_positive", sa.Boolean),
+    required("created_at", sa.BigInteger),
+    sa.Column("band_of", sa.BigInteger),  # the hot symbol, if this is one of its hidden bands
+    sa.Column("max_jump_pct", sa.Double),
+    partial("bands_by_symbol", "band_of", where=sa.text("band_of IS NOT NULL")),
+    sa.Index("symbols_by_symbol", "symbol", unique=True),
+    sa.Index("symbols_by_folded_symbol", "folded_symbol"),
+    sa.Index("symbols_by_age", "created_at", "symbol_id"),
+)
+
+# Apart from `symbols`, since only the recorder writes it, and does so all the time.
+quotes = sa.Table(
+    "quotes",
+    metadata,
+    key("symbol_id", sa.BigInteger),
+    required("price", sa.Double),
+    required("clock", sa.BigInteger),
+    required("seq", sa.BigInteger),
+    required("ticks", sa.BigInteger),
+    sa.Column("held_price", sa.Double, nullable=False, server_default="0"),
+    filled("held_age", 0),
+    filled("flags", 0),
+    # The same as they were at the last checkpoint.
+    filled("base_clock", EARLIEST),
+    filled("base_seq", -1),
+    filled("base_ticks", 0),
+)
+
+# Quotes as they were saved, a partition's to a row, until the history has taken them in.
+price_samples = sa.Table(
+    "price_samples",
+    metadata,
+    serial("batch_id"),
+    required("partition", sa.Integer),
+    required("size", sa.Integer),
+    required("samples", sa.Text),
+    sa.Column("due_at", sa.BigInteger),
+    sa.Index("price_samples_by_partition", "partition", "batch_id"),
+)
+
+# Buckets of tick time. `width` is a minute, an hour or a day.
+price_history = sa.Table(
+    "price_history",
+    metadata,
+    key("symbol_id", sa.BigInteger),
+    key("width", sa.BigInteger),
+    key("starts_at", sa.BigInteger),
+    required("closed_at", sa.BigInteger),
+    required("low", sa.Double),
+    required("high", sa.Double),
+    required("close", sa.Double),
+    sa.Index("price_history_by_age", "width", "starts_at"),
+)
+
+ALERT_IS_ACTIVE = sa.text("status IN ('armed', 'cooldown')")
+ALERT_IS_IDLE = sa.text("status NOT IN ('armed', 'cooldown')")
+ALERT_MAY_EXPIRE = sa.text("expires_at IS NOT NULL AND status IN ('armed', 'cooldown')")
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    key("owner_id", sa.Integer),
+    key("alert_id", sa.BigInteger),
+    required("version", sa.Integer),
+    required("symbol_id", sa.BigInteger),
+    required("condition", sa.Text),
+    sa.Column("target_price", sa.Double),
+    required("type", sa.Text),
+    sa.Column("cooldown_sec", sa.Integer),
+    sa.Column("retrace_pct", sa.Double),
+    required("fire_if_met", sa.Boolean),
+    required("asset_type", sa.Text),
+    sa.Column("note", sa.Text),
+    required("status", sa.Text),
+    sa.Column("phase", sa.Text),
+    sa.Column("cooldown_ends", sa.BigInteger),
+    required("epoch", sa.BigInteger),
+    sa.Column("last_fired_at", sa.BigInteger),
+    required("created_at", sa.BigInteger),
+    required("updated_at", sa.BigInteger),
+    sa.Column("channel_ids", sa.JSON(none_as_null=True)),
+    filled("band_id", 0),  # where the index has it: its symbol, unless that is hot
+    sa.Column("change_pct", sa.Double),
+    filled("target_set_at", 0),
+    sa.Column("expires_at", sa.BigInteger),
+    partial("active_alerts_by_band", "band_id", "alert_id", where=ALERT_IS_ACTIVE),
+    partial("idle_alerts_by_symbol", "symbol_id", where=ALERT_IS_IDLE),
+    partial("expiring_alerts", "band_id", "expires_at", where=ALERT_MAY_EXPIRE),
+)
+
+SPLIT_IS_PENDING = sa.text("applied_at IS NULL")
+
+splits = sa.Table(
+    "splits",
+    metadata,
+    key("symbol_id", sa.BigInteger),
+    key("split_id", sa.Text),
+    required("ratio", sa.Text),  # a fraction
+    required("effective_at", sa.BigInteger),
+    required("created_at", sa.BigInteger),
+    sa.Column("applied_at", sa.BigInteger),
+    partial("pending_splits", "effective_at", where=SPLIT_IS_PENDING),
+)
+
+hot_symbols = sa.Table(
+    "hot_symbols",
+    metadata,
+    key("symbol_id", sa.BigInteger),
+    required("wanted", sa.Integer),
+    required("hot_at", sa.BigInteger),
+    required("is_pinned", sa.Boolean),
+    required("is_settled", sa.Boolean),
+    required("band_ids", sa.JSON),
+    required("edges", sa.JSON),
+)
+
+# A burst's changes, as the stream had them, until they are recorded.
+spills = sa.Table(
+    "spills",
+    metadata,
+    key("band_id", sa.BigInteger),
+    key("entry", sa.BigInteger),
+    required("changes", sa.Text),
+    required("size", sa.Integer),
+    required("created_at", sa.BigInteger),
+)
+
+# A fire copies what it says, since its alert may be edited or deleted afterwards.
+fires = sa.Table(
+    "fires",
+    metadata,
+    key("owner_id", sa.Integer),
+    key("alert_id", sa.BigInteger),
+    key("epoch", sa.BigInteger),
+    required("fire_id", sa.Text),
+    required("symbol", sa.Text),
+    required("condition", sa.Text),
+    sa.Column("target_price", sa.Double),
+    sa.Column("crossed_price", sa.Double),
+    sa.Column("currency", sa.Text),
+    sa.Column("note", sa.Text),
+    required("fired_at", sa.BigInteger),
+    required("recorded_at", sa.BigInteger),
+    sa.Index("fires_by_time", "owner_id", "fired_at", "alert_id", "epoch"),
+    sa.Index("fires_by_age", "recorded_at"),
+)
