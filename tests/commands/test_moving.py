@@ -106,6 +106,11 @@ def test_restocks_percentages_and_expiry_survive_a_move(app, tmp_path, form):
         assert sorted(fire["note"] for fire in other.fires()) == ["lasting", "percent", "restock"]
 
 
+def test_an_expiry_may_be_a_spreadsheets_day_number(app):
+    take_in(app, f"{HEADER},expires_at", "ada,AAPL,above,1,46228.5")
+    assert exported(app)[0]["expires_at"] == "2026-07-25T12:00:00Z"
+
+
 def test_a_percentage_with_no_target_starts_from_the_latest_price(app):
     app.send(200)
     take_in(app, "user,symbol,condition,Change %", "ada,AAPL,below,7.5%")

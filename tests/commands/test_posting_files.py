@@ -118,7 +118,7 @@ def test_options_settle_what_is_unclear_and_a_shared_url_is_no_id():
         ('title,location\nCook,"San Jose, CA"\n', "--location-codes states or countries"),
         ('title,location\nCook,"Bonn, Germany, Paris, France"\n', "several countries"),
         ("title,remote\nCook,maybe\n", "line 2: remote: 'maybe' is not yes"),
-        ("title,deadline\nCook,46000\n", "line 2: expires_at"),
+        ("title,deadline\nCook,2026\n", "line 2: expires_at"),
         ("id,title,company\n1,Cook,A\n1,Cook,B\n", "line 3: id: Another company's"),
         ('{"@type": "Organization"}', "It holds no JobPosting."),
         (json.dumps([LINKED[1], {"@type": "JobPosting"}]), "posting 2: job.title: Missing"),
@@ -144,3 +144,9 @@ def test_a_pipe_outlives_a_first_posting_with_no_title_and_a_line_too_long(monke
 def test_a_line_of_a_description_is_neither_json_nor_the_header(line):
     (event,) = events(f'title,description\nCook,"a\n{line}\nb"\n')
     assert event.description == f"a\n{line}\nb"
+
+
+def test_a_deadline_may_be_a_spreadsheets_day_number(tmp_path):
+    (path := tmp_path / "jobs.csv").write_text("title,deadline\nCook,46228\n")
+    (event,) = PostingFile(path, "jobs.csv", PostingHints(), None).events(None)
+    assert event.job.expires_at == parse_time("2026-07-25T00:00:00Z")

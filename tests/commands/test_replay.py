@@ -32,7 +32,7 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 def replay(prices, *args, name="prices.csv", alerts=None):
     Path(name).write_bytes(prices if isinstance(prices, bytes) else prices.encode())
     if alerts is not None:
-        Path("alerts.csv").write_text(alerts)
+        Path("alerts.csv").write_text(alerts, "utf-8")
     args += ("--above", "1100") if alerts is None else ("--alerts", "alerts.csv")
     return CliRunner().invoke(main, ["replay", name, *args], catch_exceptions=False)
 
@@ -185,6 +185,17 @@ def test_a_year_of_two_digits_may_come_first():
 
 def test_a_file_with_no_times_is_pointed_out():
     assert "no `ts` column" in replay(CLEAN.replace(",ts,", ",time_utc,")).stderr
+
+
+def test_a_header_alone_is_pointed_out():
+    assert (
+        replay("symbol,ts,price", "--symbol", "A").stderr.splitlines()[1] == "The file has no rows."
+    )
+
+
+def test_an_alerts_symbol_that_only_looks_like_that_of_the_prices_is_pointed_out():
+    alerts = "symbol,condition,target\nCafe\u0301,above,1100"
+    assert "look alike" in replay(CLEAN.replace("AAPL", "Caf\u00e9"), alerts=alerts).stderr
 
 
 def test_symbols_that_look_alike_are_pointed_out():

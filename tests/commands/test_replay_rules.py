@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.commands.test_replay import replay, rows
+from tocsin.prices import stop
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +44,13 @@ def test_splits_divide_targets_before_their_first_tick(year):
     prices = daily(500, 490, 125, 110, 330, 300, 180, year=year)
     alerts = "condition,target,change_pct\nbelow,400,\nbelow,,50"
     assert crossings(prices, *splits, alerts=alerts) == [("300", "300", 6), ("187.5", "180", 7)]
+
+
+def test_a_burst_of_fires_just_before_a_split_is_waited_for(monkeypatch):
+    monkeypatch.setattr(stop, "_PATIENCE_SEC", 0)
+    alerts = "condition,target,type,cooldown_sec\n" + "above,100,recurring,0\n" * 400
+    result = replay(daily(*(99, 101) * 14, 49), "--split", "2024-03-29=2", alerts=alerts)
+    assert "Fires: 5,600." in result.stderr
 
 
 def test_a_split_names_its_symbol_among_several():
@@ -105,6 +113,11 @@ def test_a_restock_fires_and_a_sold_out_price_does_not():
     prices = daily("50,yes", "1,no", ",yes", "1,no", "40,yes", header="price,in_stock")
     alerts = "condition,target,type\nIn stock,,recurring\nbelow,45,"
     assert crossings(prices, alerts=alerts) == [(None, None, 3), (None, "40", 5), ("45", "40", 5)]
+
+
+def test_an_expiry_may_be_a_spreadsheets_day_number():
+    alerts = "condition,target,expires_at\nabove,2,45354\nabove,3,45354"  # 3 March 2024
+    assert crossings(daily(1, 2, 3), alerts=alerts) == [("2", "2", 2)]
 
 
 def test_nothing_fires_from_its_expiry_on_and_all_that_expired_are_counted():

@@ -42,7 +42,7 @@ def doubts(plan: Plan, outcome: Outcome, tally: Tally, file: PriceFile) -> Itera
             if split.effective_at <= tally.first_times.get(symbol, -inf):
                 yield f"{split.place} is before every tick. It still divided each target_price."
     by_look = defaultdict(list)
-    for symbol in file.symbols:
+    for symbol in plan.symbols:
         by_look[normalize("NFKC", symbol).casefold().replace(" ", "").strip(".")].append(symbol)
     if twins := [" and ".join(alike) for alike in by_look.values() if len(alike) > 1]:
         yield f"These look alike, but count as different symbols: {output.some(twins)}."

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, time, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from decimal import Decimal
 from functools import lru_cache, partial
 
 from dateutil import parser as dateparser
@@ -37,6 +38,8 @@ _TWO_DIGITS_EACH = re.compile(r"\d\d-\d\d-\d\d(?!\d)")
 _COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{4}|\d{6})?")
 # JavaScript writes GMT+0200, which dateutil would read as POSIX does: two hours behind.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$")
+_DAY_NUMBER = re.compile(r"[1-7][0-9]{4}([.,][0-9]+)?")  # from 1927 to 2118
+_DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _CALENDAR = dateparser.parserinfo()
 _THIS_YEAR = datetime.now(UTC).year
 
@@ -127,6 +130,13 @@ def _readings(value: str) -> tuple[dict[str, str], str | None]:
 
 def unit_of(value: object) -> str | None:
     return _readings(value)[1] if isinstance(value, str) else None
+
+
+def from_day_number(value: object) -> object:
+    """Spells out a date that a spreadsheet saved as its number. Leaves anything else as it is."""
+    if not isinstance(value, str) or not _DAY_NUMBER.fullmatch(value):
+        return value
+    return str(_DAY_ZERO + timedelta(seconds=round(Decimal(value.replace(",", ".")) * 86_400)))
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tocsin.errors import Invalid
-from tocsin.files.notation import NumberColumn, TimeColumn
+from tocsin.files.notation import NumberColumn, TimeColumn, from_day_number
 from tocsin.files.table import Row, Table, Watch, spellings
 from tocsin.jobs import files as job_files
 from tocsin.moving import cells
@@ -76,7 +76,7 @@ class AlertFile:
         if self._table.separator is not None:
             row |= {name: cells.restored(row[name]) for name in cells.TEXTS if name in row}
         row |= {name: str(row[name]) for name in ("id", "user_id") if type(row.get(name)) is int}
-        row |= {name: self._times.plain(row[name]) for name in _TIMES if name in row}
+        row |= {n: self._times.plain(from_day_number(row[n])) for n in _TIMES if n in row}
         if isinstance(row.get("status"), str):
             row["status"] = row["status"].lower()
         if "condition" not in row and not row.keys().isdisjoint(_OF_A_SEARCH):

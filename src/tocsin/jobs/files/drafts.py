@@ -11,7 +11,7 @@ import msgspec
 
 from tocsin import times
 from tocsin.errors import Invalid
-from tocsin.files.notation import TimeColumn
+from tocsin.files.notation import TimeColumn, from_day_number
 from tocsin.files.table import Row
 from tocsin.jobs.countries import country_code
 from tocsin.jobs.events import CLOSED, read_event
@@ -113,10 +113,10 @@ class Notation:
         moments = {}
         for name in filter(job.__contains__, _TIMES):
             try:
-                moment = times.parse_time(self._times.plain(job[name]))
+                moment = times.parse_time(self._times.plain(from_day_number(job[name])))
             except Invalid as error:
                 raise Invalid(error.code, error.detail, name) from None
-            if 0 <= moment < 365 * times.DAY:  # such as a spreadsheet's count of days
+            if 0 <= moment < 365 * times.DAY:  # such as a year alone
                 cause = f"{job[name]!r} is not a date that can be read. 2026-03-01 is one."
                 raise Invalid("invalid_time", cause, name)
             moments[name] = moment

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tocsin.errors import Invalid
-from tocsin.files.notation import NumberColumn, TimeColumn
+from tocsin.files.notation import NumberColumn, TimeColumn, from_day_number
 from tocsin.files.table import Row, Table, spellings
 from tocsin.prices.files.rows import Hints
 from tocsin.prices.schemas import NewAlertSchema
@@ -43,7 +43,7 @@ def read_alerts(path: Path, hints: Hints) -> list[ListedAlert]:
     alerts = []
     for line, alert_id, row in table.identified(rows):
         try:
-            row |= {name: times.plain(row[name]) for name in TIMES if name in row}
+            row |= {n: times.plain(from_day_number(row[n])) for n in TIMES if n in row}
             fields = schema.load(tidied(row, numbers))
         except Invalid as error:
             raise table.fault(error, line) from None

@@ -1,20 +1,17 @@
 """A row's time, which may be in one column or in two."""
 
 import re
-from datetime import datetime, timedelta, tzinfo
-from decimal import Decimal
+from datetime import tzinfo
 
-from tocsin.files.notation import TimeColumn
+from tocsin.files.notation import TimeColumn, from_day_number
 from tocsin.files.table import Row
 from tocsin.times import parse_time
 
 _PACKED_CLOCK = re.compile(r"[0-9]{1,6}")  # 153000 or 1530, less any zeros that Excel took off
-_DAY_NUMBER = re.compile(r"[1-7][0-9]{4}([.,][0-9]+)?")  # a spreadsheet's, from 1927 to 2118
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _BARE_DATE = re.compile(r"\d+[/.-]\d+[/.-]\d+")
 _HAS_A_DAY = re.compile(r"^\d{10}|\d[/.-]\w+[/.-]\d|\b\d{4} ")
 _NO_DAY = re.compile(r"^(1899-12-3[01]|1900-01-01)[ T]")  # what a spreadsheet puts before a clock
-_DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 
 
 class Moments:
@@ -51,9 +48,8 @@ class Moments:
             date = row["ts"]
             if clock is None or not (_BARE_DATE.fullmatch(str(date)) and _CLOCK.match(str(clock))):
                 return date
-        if _DAY_NUMBER.fullmatch(str(date)):
-            seconds = round(Decimal(str(date).replace(",", ".")) * 86_400)
-            date = str(_DAY_ZERO + timedelta(seconds=seconds))
+        if (spelt := from_day_number(str(date))) != str(date):
+            date = spelt
         if date is None or clock is None:
             return clock if date is None else date
         if _PACKED_CLOCK.fullmatch(clock := str(clock)):

@@ -41,6 +41,7 @@ class PriceFile:
 
         rows = self._table.rows(watch)
         first = list(islice(rows, 1))  # which finds the header
+        self._is_empty = not first
         self._reader = reader = RowReader(hints, self._table.header)
         self._course = self._course_of(self._observed(chain(first, rows)))
         try:
@@ -69,7 +70,9 @@ class PriceFile:
 
     def notes(self) -> Iterator[str]:
         """What was made of the file, where a user could expect otherwise. Whole after `ticks`."""
-        if not self.is_timed:
+        if self._is_empty:
+            yield "The file has no rows."
+        elif not self.is_timed:
             yield (
                 "There is no `ts` column, so every tick is timed now, and no cooldown ends by "
                 "time. If it has another name, give --column ts=NAME."

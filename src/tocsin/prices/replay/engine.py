@@ -1,5 +1,6 @@
 """Sets a store up as a plan says, and feeds it ticks."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -108,10 +109,23 @@ class Replay:
     def run(self, ticks: Iterable[Tick], batch_size: int) -> Iterator[Tick]:
         """Feeds them as it is iterated, and yields those that counted."""
         self._engine.clock.is_running = True
-        remaining = iter(ticks)
-        while batch := list(islice(remaining, batch_size)):
+        for batch in self._batches(ticks, batch_size):
             report = self._engine.intake.take(TickBatch.of(batch), patience_sec=inf)
             yield from self.tally.counting(batch, report.reasons)
+
+    def _batches(self, ticks: Iterable[Tick], size: int) -> Iterator[list[Tick]]:
+        """One ends before each split, which would not wait long for a burst to be recorded."""
+        ahead = {name: [s.effective_at for s in own] for name, own in self._plan.splits.items()}
+        batch: list[Tick] = []
+        for tick in ticks:
+            if due := bisect_right(ahead.get(tick.symbol, ()), tick.time):
+                del ahead[tick.symbol][:due]
+            if batch and (due or len(batch) == size):
+                yield batch
+                batch = []
+            batch.append(tick)
+        if batch:
+            yield batch
 
     def outcome(self) -> Outcome:
         """Nothing in it depends on the store, or on where batches ended."""
