@@ -6,13 +6,13 @@ import click
 
 from tocsin import health, post, times, wiring
 from tocsin.errors import Misconfigured, TocsinError, Unavailable
-from tocsin.metrics.gauges import read_backlogs
+from tocsin.metrics.gauges import OVERDUE, read_backlogs
 from tocsin.settings import Settings
 from tocsin.storage.migrate import check_schema
 from tocsin.storage.redis import Redis
 from tocsin.streams.kinesis import Stream
 from tocsin.streams.store import replay_points
-from tocsin.times import MINUTE, SECOND
+from tocsin.times import SECOND
 from tocsin.web.issuer import IssuerKeys
 from tocsin.wiring import Services
 
@@ -22,7 +22,6 @@ _WHOSE_BACKLOG = {
     "deliveries": "dispatcher and sender",
     "digests": "scheduler",
 }
-_OVERDUE = MINUTE
 
 
 class _Report:
@@ -95,7 +94,7 @@ def _check_redis(url: str | None, part: str) -> None:
 
 def _overdue(services: Services) -> Iterator[TocsinError]:
     for name, backlog in read_backlogs(services).items():
-        if backlog.age > _OVERDUE:
+        if backlog.age > OVERDUE:
             yield Unavailable(
                 "backlog",
                 f"The oldest of the {name} has waited {backlog.age // SECOND:,} s. "

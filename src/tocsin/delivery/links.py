@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from enum import StrEnum
 from functools import cached_property
-from hashlib import sha256
 from typing import NamedTuple
 
-from itsdangerous import BadData, URLSafeSerializer
-
 from tocsin.delivery.records import Channel
+from tocsin.delivery.signing import Signer
 from tocsin.delivery.tickets import Ticket
-from tocsin.errors import NotFound
 
 VERSION = 1
 
@@ -46,27 +43,17 @@ class Links:
         person_key: str | None = None,
     ) -> str:
         link = Link(channel.owner_id, channel.channel_id, channel.address_key, alert_id, person_key)
-        token = self._serializer.dumps([VERSION, *link], salt=self._salt(purpose))
-        return f"{self._public_url}/{purpose}/{token}"
+        return f"{self._public_url}/{purpose}/{self._signers[purpose].sign(link)}"
 
     def sign_in_url(self, ticket: Ticket) -> str:
         return ticket.url(self._secrets()[0], self._public_url)
 
     def read(self, purpose: Purpose, token: str) -> Link:
-        try:
-            version, *fields = self._serializer.loads(token, salt=self._salt(purpose))
-        except (BadData, UnicodeError):
-            version = None
-        if version != VERSION:
-            raise NotFound("invalid_link", "This link is not valid. Was all of it copied?")
-        return Link(*fields)
-
-    def _salt(self, purpose: Purpose) -> str:
-        # Ids mean other people in another store, which may have been given the same secret.
-        return f"{purpose} {self._store_id}"
+        return Link(*self._signers[purpose].read(token))
 
     @cached_property
-    def _serializer(self) -> URLSafeSerializer:
+    def _signers(self) -> dict[Purpose, Signer]:
         """Made late, since commands that send nothing need no secret."""
-        signing = {"digest_method": sha256, "key_derivation": "hmac"}
-        return URLSafeSerializer(self._secrets()[::-1], signer_kwargs=signing)  # the last signs
+        secrets = self._secrets()
+        # Ids mean other people in another store, which may have been given the same secret.
+        return {each: Signer(secrets, f"{each} {self._store_id}", VERSION) for each in Purpose}

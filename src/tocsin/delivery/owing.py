@@ -64,9 +64,8 @@ def owe_at_once(tx: Transaction, channel: Channel, event: Event, now: int) -> De
     """For a message that somebody has just asked for."""
     key = DeliveryKey(channel.owner_id, next(_numbers()))
     lane = Lane(channel.kind, Priority.AWAITED)
-    delivery = Delivery(key, lane, channel.channel_id, [event], created_at=now, due_at=now)
-    store.insert(tx, [delivery])
-    return delivery
+    store.insert_due(tx, [(*key, lane.kind, channel.channel_id, event)], lane.priority, now)
+    return Delivery(key, lane, channel.channel_id, [event], created_at=now, due_at=now)
 
 
 def _numbers() -> Iterator[int]:

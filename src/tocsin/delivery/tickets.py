@@ -1,12 +1,9 @@
 """The links that sign somebody in to the console. Each is good once, and not for long."""
 
 import secrets
-from hashlib import sha256
 from typing import NamedTuple, Self
 
-from itsdangerous import BadData, URLSafeSerializer
-
-from tocsin.errors import NotFound
+from tocsin.delivery.signing import Signer
 from tocsin.times import MINUTE
 
 VERSION = 1
@@ -31,18 +28,11 @@ class Ticket(NamedTuple):
     @classmethod
     def read(cls, secret: str, token: str) -> Self:
         """It takes no old secret: one is often replaced because it leaked."""
-        try:
-            version, *fields = _serializer(secret).loads(token)
-        except (BadData, UnicodeError):
-            version = None
-        if version != VERSION:
-            raise NotFound("invalid_link", "This link is not valid. Was all of it copied?")
-        return cls(*fields)
+        return cls(*_signer(secret).read(token))
 
     def url(self, secret: str, public_url: str) -> str:
-        return f"{public_url.rstrip('/')}{PATH}/{_serializer(secret).dumps([VERSION, *self])}"
+        return f"{public_url.rstrip('/')}{PATH}/{_signer(secret).sign(self)}"
 
 
-def _serializer(secret: str) -> URLSafeSerializer:
-    signing = {"digest_method": sha256, "key_derivation": "hmac"}
-    return URLSafeSerializer(secret, salt="sign-in", signer_kwargs=signing)
+def _signer(secret: str) -> Signer:
+    return Signer([secret], "sign-in", VERSION)

@@ -6,13 +6,12 @@ import marshmallow as ma
 import msgspec
 from marshmallow import fields, validate
 
-from tocsin.errors import Invalid
-from tocsin.forms import Form, Name, Text, about, refuse
+from tocsin.forms import Form, Moment, Name, Text, about
 from tocsin.jobs.countries import country_code
 from tocsin.jobs.postings import Listing, Place
 from tocsin.jobs.records import JobEvent
 from tocsin.text import MAX_NAME_LENGTH
-from tocsin.times import format_time, parse_time
+from tocsin.times import format_time
 
 MAX_TITLE_LENGTH = 500
 MAX_DESCRIPTION_LENGTH = 100_000
@@ -48,16 +47,10 @@ def _unless_blank(value: object) -> object:
     return None if value == "" else value
 
 
-class _Moment(fields.Field[int]):
+class _Moment(Moment):
     def __init__(self, description: str) -> None:
         metadata = {"type": ["string", "number"], "description": description}
         super().__init__(allow_none=True, metadata=metadata, pre_load=_unless_blank)
-
-    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
-        try:
-            return parse_time(value)
-        except Invalid as error:
-            raise refuse(error) from None
 
 
 class _Remote(fields.Boolean):

@@ -74,14 +74,6 @@ def openapi_document() -> Any:
     return _bare_app().test_client().get("/openapi.json").get_json()
 
 
-def _api_of(services: Services) -> Flask:
-    app, settings, clock = _bare_app(), services.settings, services.clock
-    app.extensions["tocsin.services"] = services
-    app.extensions["tocsin.tokens"] = TokenChecker(secret_key(settings), settings, clock)
-    app.extensions["tocsin.rate"] = RequestRate(services.redis, clock, settings.request_rate)
-    return app
-
-
 def _bare_app() -> Flask:
     app = Flask("tocsin", root_path=str(Path(__file__).parent), static_url_path="/console/static")
     app.config.update(_CONFIG)

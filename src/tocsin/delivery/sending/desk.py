@@ -95,7 +95,9 @@ class Desk:
             channel, events = found.get(delivery.channel_id or 0), delivery.events
             if delivery.lane.kind.reaches_a_person:
                 events = [event for event in events if event.alert_id in wanted]
-            if reason := _reason_to_skip(delivery, channel, now) if events else "alert_stopped":
+            if not events:
+                return Settlement(Status.SKIPPED, last_error="alert_stopped")
+            if reason := _reason_to_skip(delivery, channel, now):
                 return Settlement(Status.SKIPPED, last_error=reason)
             if delivery.digests and digests[delivery.key] is None:
                 return Settlement(Status.SKIPPED, last_error="no_jobs_left")

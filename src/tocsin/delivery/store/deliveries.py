@@ -57,14 +57,6 @@ def from_row(row: sa.Row[*tuple[Any, ...]]) -> Delivery:
     )
 
 
-def insert(tx: Transaction, new: Collection[Delivery]) -> None:
-    rows = (
-        (*d.key, *d.lane, d.channel_id, events_text(d.events), d.created_at, d.due_at, d.status)
-        for d in new
-    )
-    bulk.insert(tx, [*KEY, *deliveries.c[*_NEW]], rows)
-
-
 def insert_due(
     tx: Transaction,
     new: Iterable[tuple[int, int, str, int | None, Event]],

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import ssl
 from contextlib import suppress
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import aiosmtplib
 
@@ -45,19 +45,14 @@ class Smtp(Transport):
             server.close()
 
     async def _connect(self) -> aiosmtplib.SMTP:
-        url, is_tls = self._url, self._url.scheme == "smtps"
+        url = self._url
         server = aiosmtplib.SMTP(
             hostname=url.hostname,
             port=url.port,
             username=url.username and unquote(url.username),
             password=url.password and unquote(url.password),
-            use_tls=is_tls,
-            # A password never travels in the clear. Without one, TLS is used if it is offered.
-            start_tls=False
-            if is_tls or url.query == "starttls=off"
-            else True
-            if url.username
-            else None,
+            use_tls=url.scheme == "smtps",
+            start_tls=_starts_tls(url),
         )
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT_SEC):
@@ -67,6 +62,13 @@ class Smtp(Transport):
             log.warning("Can't use the SMTP server: %r", error)
             raise SendError(Failure.TRANSIENT, _why_unusable(error)) from None
         return server
+
+
+def _starts_tls(url: SplitResult) -> bool | None:
+    """None is to do so if the server offers it. A password never travels in the clear."""
+    if url.scheme == "smtps" or url.query == "starttls=off":
+        return False
+    return True if url.username else None
 
 
 def _why_unusable(error: Exception) -> str:

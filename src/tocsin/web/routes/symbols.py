@@ -5,7 +5,7 @@ from typing import Any
 import marshmallow as ma
 
 from tocsin.errors import Invalid
-from tocsin.forms import Name, Text
+from tocsin.forms import Name, Text, about
 from tocsin.prices.records import Symbol
 from tocsin.prices.schemas import (
     NamedSymbolEditSchema,
@@ -37,9 +37,9 @@ _SymbolPage = page_of(SymbolSchema)
 
 
 class SymbolQuery(PageQuery):
-    q = Text(MAX_NAME_LENGTH, metadata={"description": "Part of a symbol or name, in any case."})
+    q = Text(MAX_NAME_LENGTH, **about("Part of a symbol or name, in any case."))
     symbol = Name()
-    has_alerts = ma.fields.Boolean(metadata={"description": "Whether it has an active alert."})
+    has_alerts = ma.fields.Boolean(**about("Whether it has an active alert."))
 
 
 def _checked(symbol: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import marshmallow as ma
 from flask import request
 
-from tocsin.forms import Choice
+from tocsin.forms import Choice, about
 from tocsin.prices import frames
 from tocsin.prices.records import AssetType
 from tocsin.prices.schemas import Decimal15
@@ -34,14 +34,14 @@ class TickSchema(ma.Schema):
 
     symbol = ma.fields.String(required=True)
     price = Decimal15("Rounded to 15 significant digits. Needed unless `in_stock` is given.")
-    in_stock = ma.fields.Boolean(metadata={"description": "False marks a product as sold out."})
+    in_stock = ma.fields.Boolean(**about("False marks a product as sold out."))
     ts = ma.fields.Raw(
         metadata={
             "type": ["string", "number"],
             "description": "RFC 3339 with an offset, or epoch s, ms, µs or ns. By default, now.",
         }
     )
-    seq = ma.fields.Integer(metadata={"description": "Rises with each tick of the symbol."})
+    seq = ma.fields.Integer(**about("Rises with each tick of the symbol."))
     currency = ma.fields.String()
     asset_type = Choice(AssetType)
 
