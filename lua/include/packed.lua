@@ -64,13 +64,10 @@ end
 -- The quote that starts `offset` bytes into `bytes`. `price` is nil until a tick has given one.
 local function read_quote(bytes, offset)
   local flags = read_flags(bytes, offset)
-  local function has(flag)
-    return flags % (2 * flag) >= flag
-  end
   return {
-    price = not has(UNPRICED) and read_double(bytes, offset) or nil,
+    price = flags % (2 * UNPRICED) < UNPRICED and read_double(bytes, offset) or nil,
     clock = read_double(bytes, offset + 8),
-    available = not has(SOLD_OUT),
-    bare = has(BARE),
+    available = flags % (2 * SOLD_OUT) < SOLD_OUT,
+    bare = flags % (2 * BARE) >= BARE,
   }
 end

@@ -68,6 +68,8 @@ class Gremlin:
         def call(redis, *args):
             if getattr(self._nested, "is_inside", False):
                 return real(redis, *args)
+            if name == "run_all":
+                args = args[0], list(args[1])
             fitting = {"script run twice": "run" in name, "half a pipeline": name == "run_all"}
             with self._around(fitting, "index_unavailable") as mishap, self._unseen():
                 if mishap == "script run twice":  # as redis-py does after a timeout

@@ -88,7 +88,7 @@ def _with_one_partition_failing(app, batch):
     def halfway(script, calls):
         if script != "commit":
             return run_all(script, calls)
-        run_all(script, calls[:1])
+        run_all(script, [*calls][:1])
         raise OUTAGE
 
     with mock.patch.object(app.services.redis, "run_all", halfway):

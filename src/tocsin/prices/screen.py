@@ -6,7 +6,8 @@ and 252 and 249 don't. So the index is sent every change of price, in order.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -22,17 +23,6 @@ from tocsin.prices.verdicts import Verdict, Verdicts
 from tocsin.times import EARLIEST
 
 
-class Screened(NamedTuple):
-    verdicts: Verdicts
-    accepted: Grouped
-    quotes: Packed  # the new one of each symbol that had a tick accepted, in `order`
-    paths: Mapping[int, list[Path]]  # by partition
-
-    def of(self, partition: int) -> tuple[Ints, Packed, list[Path]]:
-        place = self.accepted.partitions.get(partition, slice(0))
-        return self.accepted.slots[place], self.quotes[place], self.paths.get(partition, [])
-
-
 class _Accepted(NamedTuple):
     ticks: Grouped
     # For each tick, its symbol's state after it.
@@ -43,6 +33,25 @@ class _Accepted(NamedTuple):
     zones: Packed
 
 
+class Screened(NamedTuple):
+    verdicts: Verdicts
+    accepted: _Accepted
+    quotes: Packed  # the new one of each symbol that had a tick accepted, in `order`
+    leaving: Mapping[int, dict[int, int]]  # by partition and slot, those that need a path
+    odd_steps: Mapping[int, Packed]  # of the symbols whose ticks were taken one by one
+
+    def of(self, partition: int) -> tuple[Ints, Packed, list[int], Iterator[Path]]:
+        ticks, leaving = self.accepted.ticks, self.leaving.get(partition, {})
+        place = ticks.partitions.get(partition, slice(0))
+        paths = starmap(self._path, leaving.items())
+        return ticks.slots[place], self.quotes[place], list(leaving), paths
+
+    def _path(self, slot: int, symbol: int) -> Path:
+        odd = self.odd_steps.get(symbol)
+        steps = _steps(self.accepted, symbol) if odd is None else odd
+        return Path(slot, *_pack(steps, *self.accepted.zones[symbol].item()[:3]))
+
+
 def screen(ticks: Grouped, known: Sequence[tuple[Packed, Packed]]) -> Screened:
     """`known` has the quotes and zones of these symbols, a partition at a time."""
     ranks = np.empty_like(ticks.order)
@@ -51,19 +60,16 @@ def screen(ticks: Grouped, known: Sequence[tuple[Packed, Packed]]) -> Screened:
     zones = np.frombuffer(b"".join(zones.data for _, zones in known), ZONE).take(ranks)
     verdicts, accepted = _sequence(ticks, quotes, zones)
     is_odd, leaves = _sort_out(accepted)
-    latest, paths, held = _latest_quotes(accepted), defaultdict(list), list[int]()
-    for symbol in np.flatnonzero(is_odd | leaves).tolist():
-        if is_odd[symbol]:
-            steps, latest[symbol] = _steps_one_by_one(accepted, symbol, held)
-        else:
-            steps = _steps(accepted, symbol)
-        if leaves[symbol]:
-            symbol_id = int(accepted.ticks.symbol_ids[symbol])
-            packed = _pack(steps, *accepted.zones[symbol].item()[:3])
-            paths[ids.partition_of(symbol_id)].append(Path(ids.slot_of(symbol_id), *packed))
+    latest, odd_steps, held = _latest_quotes(accepted), {}, list[int]()
+    for symbol in is_odd.nonzero()[0].tolist():
+        odd_steps[symbol], latest[symbol] = _steps_one_by_one(accepted, symbol, held)
     if held:
         verdicts[np.flatnonzero(verdicts == Verdict.ACCEPTED)[held]] = Verdict.PRICE_JUMP
-    return Screened(verdicts, accepted.ticks, latest.take(accepted.ticks.order), paths)
+    leaving = defaultdict[int, dict[int, int]](dict)
+    for symbol in leaves.nonzero()[0].tolist():
+        symbol_id = int(accepted.ticks.symbol_ids[symbol])
+        leaving[ids.partition_of(symbol_id)][ids.slot_of(symbol_id)] = symbol
+    return Screened(verdicts, accepted, latest.take(accepted.ticks.order), leaving, odd_steps)
 
 
 def _sequence(ticks: Grouped, quotes: Packed, zones: Packed) -> tuple[Verdicts, _Accepted]:

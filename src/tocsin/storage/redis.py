@@ -1,9 +1,10 @@
 """Redis in the process, standalone or as a cluster, with outages reported as `Unavailable`."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import tee
 from typing import Any
 
 import hiredis
@@ -17,6 +18,7 @@ from tocsin.storage.fuse import Fuse
 from tocsin.storage.scripts import load_script
 
 Argument = str | bytes | int
+ScriptCall = tuple[Sequence[str], Sequence[Argument]]  # keys and arguments
 
 _OUTAGES = (
     exceptions.ConnectionError,
@@ -82,19 +84,25 @@ class Redis:
             except exceptions.NoScriptError:
                 return self.client.eval(source, len(keys), *keys, *args)
 
-    def run_all(
-        self, script: str, calls: Sequence[tuple[Sequence[str], Sequence[Argument]]]
-    ) -> list[Any]:
-        """Runs a script on each pair of keys and arguments, in one round trip for each server."""
-        if len(calls) < 2:
+    def run_all(self, script: str, calls: Iterable[ScriptCall]) -> list[Any]:
+        """Runs a script on each pair of keys and arguments, in one round trip for each server.
+
+        Those of a generator are sent as they come, so Redis runs one while Python makes the next.
+        """
+        if isinstance(calls, Sized) and len(calls) < 2:
             return [self.run(script, keys, args) for keys, args in calls]
         source, digest = load_script(script)
-        commands = [("EVALSHA", digest, len(keys), *keys, *args) for keys, args in calls]
+        first, second = tee(("EVALSHA", digest, len(keys), *keys, *args) for keys, args in calls)
         with self._fuse.guarding(), self.reporting_outages():
-            replies = self._pipeline(commands).execute(raise_on_error=False)
-            for place, (reply, (keys, args)) in enumerate(zip(replies, calls, strict=True)):
+            replies = None
+            if not isinstance(calls, Sized) and isinstance(self.client, redis.Redis):
+                with suppress(exceptions.ConnectionError):  # perhaps it died while idle
+                    replies = self._stream(first)
+            commands = list(second)
+            replies = replies or self._pipeline(commands).execute(raise_on_error=False)
+            for place, (reply, command) in enumerate(zip(replies, commands, strict=True)):
                 if isinstance(reply, exceptions.NoScriptError):
-                    replies[place] = self.client.eval(source, len(keys), *keys, *args)
+                    replies[place] = self.client.eval(source, *command[2:])
                 elif isinstance(reply, Exception):
                     raise reply
         return list(replies)
@@ -126,6 +134,19 @@ class Redis:
             pipeline.execute_command(*command)
         return pipeline
 
+    def _stream(self, commands: Iterable[Sequence[Argument]]) -> list[Any]:
+        """A pipeline would send nothing until it had them all."""
+        pool = self.client.connection_pool
+        connection = pool.get_connection()
+        try:
+            sent = [connection.send_command(*command) for command in commands]
+            return [_reply_or_error(connection) for _ in sent]
+        except BaseException:
+            connection.disconnect()  # or its next user would get these replies
+            raise
+        finally:
+            pool.release(connection)
+
     def close(self) -> None:
         if "client" in vars(self):
             self.client.close()
@@ -141,6 +162,13 @@ class Redis:
 
     def _outage(self) -> Unavailable:
         return Unavailable(f"{self._part}_unavailable", "Redis is unavailable.")
+
+
+def _reply_or_error(connection: Any) -> Any:
+    try:
+        return connection.read_response()
+    except exceptions.ResponseError as error:
+        return error
 
 
 def _plain(url: str) -> str:

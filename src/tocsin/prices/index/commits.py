@@ -1,7 +1,6 @@
 """Reading and committing quotes, for any number of partitions in one round trip."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -42,7 +41,8 @@ class Commit(NamedTuple):
     position: Position | None
     slots: Ints
     quotes: Packed  # the new ones of those slots
-    paths: Sequence[Path]
+    walked: list[int]  # the slots that have paths
+    paths: Iterator[Path]  # theirs, each made when it is asked for
 
 
 class Committed(NamedTuple):
@@ -100,11 +100,12 @@ def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
 def write(
     index: Index, commits: Mapping[int, Commit], token: str, *, is_copy: bool
 ) -> tuple[dict[int, Committed], list[Refused]]:
-    replies, refusals = index.run_each(
+    replies, refusals = index.run_as_made(
         "commit",
         "mark tokens quotes zones dirty dirty_quotes unfinished positions turn copying "
         "rules stream",
-        {number: _call(index, commit, token, is_copy) for number, commit in commits.items()},
+        commits,
+        lambda number: _call(index, commits[number], token, is_copy),
     )
     return {n: _committed(commits[n], token, *reply) for n, reply in replies.items()}, refusals
 
@@ -130,7 +131,7 @@ def _call(index: Index, commit: Commit, token: str, is_copy: bool) -> Call:
         args += ("", offsets, commit.quotes.tobytes())
     for path in commit.paths:
         args += path
-    return Call(args, [path.slot for path in commit.paths])
+    return Call(args, commit.walked)
 
 
 def _committed(
@@ -138,8 +139,7 @@ def _committed(
 ) -> Committed:
     if work_left or zones is None:
         return Committed(bool(work_left), read_copies(copies), None)
-    if commit.paths:
-        walked = np.array([path.slot for path in commit.paths])
-        commit.snapshot.set_zones(walked, np.frombuffer(zones, ZONE))
-    snapshot = replace(commit.snapshot, token=token, position=commit.position)
+    if commit.walked:
+        commit.snapshot.set_zones(np.array(commit.walked), np.frombuffer(zones, ZONE))
+    snapshot = commit.snapshot._replace(token=token, position=commit.position)
     return Committed(False, read_copies(copies), snapshot)

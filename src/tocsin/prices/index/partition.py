@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -100,11 +100,23 @@ class Index:
         self, script: str, keys: str, calls: Mapping[int, Call]
     ) -> tuple[dict[int, list[Any]], list[Refused]]:
         """`Partition.run` on many at once. Returns the replies by partition, and the refusals."""
-        replies = self._redis.run_all(
-            script,
-            [(self[number].keys(keys, call.slots), call.args) for number, call in calls.items()],
-        )
-        answers = {n: self[n].answer(reply) for n, reply in zip(calls, replies, strict=True)}
+        made = [(self[n].keys(keys, call.slots), call.args) for n, call in calls.items()]
+        return self._sorted_out(calls, self._redis.run_all(script, made))
+
+    def run_as_made(
+        self, script: str, keys: str, numbers: Collection[int], make: Callable[[int], Call]
+    ) -> tuple[dict[int, list[Any]], list[Refused]]:
+        """`run_each`, for calls that take long to make. Redis works meanwhile."""
+        if len(numbers) < 2:
+            return self.run_each(script, keys, {number: make(number) for number in numbers})
+        calls = ((self[number], make(number)) for number in numbers)
+        made = ((partition.keys(keys, call.slots), call.args) for partition, call in calls)
+        return self._sorted_out(numbers, self._redis.run_all(script, made))
+
+    def _sorted_out(
+        self, numbers: Iterable[int], replies: list[Any]
+    ) -> tuple[dict[int, list[Any]], list[Refused]]:
+        answers = {n: self[n].answer(reply) for n, reply in zip(numbers, replies, strict=True)}
         return (
             {number: answer for number, answer in answers.items() if isinstance(answer, list)},
             [answer for answer in answers.values() if isinstance(answer, Refused)],

@@ -1,7 +1,6 @@
 """A feeder's copy of some of a partition's quotes and zones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +36,7 @@ def spans_over(slots: Ints) -> Spans:
     return Spans(firsts, np.maximum.reduceat(slots, breaks) - firsts + 1)
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """Spans of slots at one moment, laid end to end. It is true for as long as its token is."""
 
     generation: int
