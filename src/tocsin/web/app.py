@@ -63,7 +63,10 @@ class _SymbolConverter(BaseConverter):
 
 
 def create_app(services: Services) -> Flask:
-    app = _api_of(services)
+    app, settings, clock = _bare_app(), services.settings, services.clock
+    app.extensions["tocsin.services"] = services
+    app.extensions["tocsin.tokens"] = TokenChecker(secret_key(settings), settings, clock)
+    app.extensions["tocsin.rate"] = RequestRate(services.redis, clock, settings.request_rate)
     site.register(app, services)
     app.register_blueprint(pages.blueprint)
     app.register_blueprint(reference.blueprint)
