@@ -189,3 +189,10 @@ def test_a_fire_from_before_the_first_point_of_a_short_history_is_marked(app, ad
     app.run()
     marks = ada.open(f"{AAPL}&range=week").page.find_class("chart-fire")[0]
     assert "Fired at 250.13" in marks.text_content()
+
+
+def test_a_fire_from_before_a_split_is_marked_in_the_new_shares(app, ada):
+    app.fire()
+    split(app, "2")
+    marks = ada.open(f"{AAPL}&range=week").page.find_class("chart-fire")[0]
+    assert "Fired at 125.065" in marks.text_content()

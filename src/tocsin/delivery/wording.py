@@ -54,7 +54,7 @@ def _words(
     rule = f"{condition} {target}" if target else "back in stock"
     if event.type == EventType.EXPIRED:
         headline = f"Your alert for {name} {rule} has expired"
-        return "is no longer watched", None, f"Your alert has expired: {rule}", headline, "flat"
+        return "has an alert that expired", None, f"Your alert was: {rule}", headline, "flat"
     if event.type == EventType.ADJUSTED:
         new, _, old = event.data["ratio"].partition("/")
         split, was = f"split {new} for {old or 1}", amount("previous_target_price")

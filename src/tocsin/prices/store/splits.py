@@ -38,6 +38,14 @@ def barriers(tx: Transaction) -> list[Barrier]:
     return [Barrier(row.symbol_id, row.symbol, row.split_id, row.effective_at) for row in rows]
 
 
+def applied(tx: Transaction, symbol_id: int) -> list[tuple[int, Fraction]]:
+    """Each one's time and ratio."""
+    query = sa.select(splits.c.effective_at, splits.c.ratio).where(
+        splits.c.symbol_id == symbol_id, splits.c.applied_at.is_not(None)
+    )
+    return [(time, Fraction(ratio)) for time, ratio in tx.execute(query)]
+
+
 def lock_alerts(tx: Transaction, symbol_id: int, band_ids: Collection[int]) -> list[int]:
     """All that have a target: one that is paused or has fired may be armed again."""
     is_active = sa.and_(alerts.c.band_id.in_(band_ids), ALERT_IS_ACTIVE)

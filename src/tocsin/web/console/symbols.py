@@ -1,5 +1,9 @@
 """Finding a symbol, and its page: the chart, its alerts, and the form for a new one."""
 
+from collections.abc import Iterator
+from fractions import Fraction
+from math import prod
+
 from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
 
@@ -7,8 +11,10 @@ from tocsin.charts import Chart, Mark, Target, draw
 from tocsin.errors import NotFound
 from tocsin.forms import Choice, Form, Name, Text
 from tocsin.prices.history import Range
+from tocsin.prices.numbers import divided
 from tocsin.prices.records import Alert, AssetType, Fire, Symbol
 from tocsin.prices.schemas import NewAlertSchema
+from tocsin.prices.store import splits
 from tocsin.prices.store.symbols import SymbolFilter, named
 from tocsin.storage.paging import PageRequest
 from tocsin.text import MAX_NAME_LENGTH
@@ -100,11 +106,7 @@ def _chart(symbol: Symbol, span: Range, alerts: list[Alert], fires: list[Fire]) 
         for rule in (a.rule for a in alerts if a.status.active and not formats.is_over(a))
         if rule.target_price is not None
     ]
-    marks = [
-        Mark(fire.fired_at, fire.crossed_price, fire.note or "")
-        for fire in fires
-        if fire.crossed_price is not None
-    ]
+    marks = list(_marks(symbol, fires))
     # A short history fills the chart, and isn't a sliver at its end.
     times = [point.time for point in series.points[:1]] + [mark.time for mark in marks]
     start = max(series.start, min(times, default=series.start))
@@ -112,3 +114,13 @@ def _chart(symbol: Symbol, span: Range, alerts: list[Alert], fires: list[Fire]) 
     return Chart(
         symbol.title, series.points, targets, marks, formats.zone(), start, series.end, is_product
     )
+
+
+def _marks(symbol: Symbol, fires: list[Fire]) -> Iterator[Mark]:
+    """In today's shares, as the line is."""
+    with services().database.read() as tx:
+        applied = splits.applied(tx, symbol.symbol_id)
+    for fire in fires:
+        if fire.crossed_price is not None:
+            since = prod((r for time, r in applied if fire.fired_at < time), start=Fraction(1))
+            yield Mark(fire.fired_at, divided(fire.crossed_price, since), fire.note or "")

@@ -1,0 +1,40 @@
+"""Calls that are sent as they are made."""
+
+from contextlib import closing
+from unittest import mock
+
+import pytest
+
+from tocsin.storage import redis
+from tocsin.storage.redis import Redis
+
+# Adds to a set, as a script that may be run twice.
+ADD = "redis.call('SADD', KEYS[1], ARGV[1]) return ARGV[1]"
+
+
+@pytest.fixture
+def server(redis_url):
+    with closing(Redis(redis_url)) as server:
+        server.call("FLUSHALL")
+        script = ADD, server.client.script_load(ADD)
+        with mock.patch.object(redis, "load_script", return_value=script):
+            yield server
+
+
+def calls(halfway):
+    yield ["set"], ["a"]
+    halfway()
+    yield ["set"], ["b"]
+    yield ["set"], ["c"]
+
+
+@pytest.mark.parametrize("mishap", ["SCRIPT FLUSH", "CLIENT KILL TYPE normal"])
+def test_every_call_is_answered_in_order_through_a_mishap(server, mishap):
+    replies = server.run_all("add", calls(lambda: server.client.execute_command(*mishap.split())))
+    assert (replies, server.call("SCARD", "set")) == ([b"a", b"b", b"c"], 3)
+
+
+def test_a_fault_in_making_a_call_leaves_no_reply_for_the_next_caller(server):
+    with pytest.raises(ZeroDivisionError):
+        server.run_all("add", calls(lambda: 1 / 0))
+    assert server.run("add", ["set"], ["d"]) == b"d"
