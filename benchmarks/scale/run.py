@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from benchmarks.report import Figure, progress
-from benchmarks.scale import api, burst, cluster, firehose, recording, size, ticks
+from benchmarks.scale import api, burst, cluster, firehose, recording, size, split, ticks
 
 PARTS: dict[str, Callable[[bool], list[Figure]]] = {
     "ticks": ticks.run,
@@ -12,6 +12,7 @@ PARTS: dict[str, Callable[[bool], list[Figure]]] = {
     "size": size.run,
     "burst": burst.run,
     "recording": recording.run,
+    "split": split.run,
     "api": api.run,
     "cluster": cluster.run,
 }

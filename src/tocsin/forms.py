@@ -118,10 +118,10 @@ class Id(ma.fields.Field[int]):
         super().__init__(metadata={"type": "string"}, **kwargs)
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> int:
-        return number_of(str(value))
+        return parse_id(str(value))
 
 
-def number_of(given_id: str) -> int:
+def parse_id(given_id: str) -> int:
     """To callers an id is any text. One that Tocsin never gave out becomes 0, and isn't found."""
     is_number = given_id.isascii() and given_id.isdecimal() and len(given_id) < 19
     return int(given_id) if is_number else 0

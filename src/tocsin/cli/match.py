@@ -32,14 +32,7 @@ location_option = click.option(
     help="CSV or JSON Lines with the API's fields, and an optional id.",
 )
 @reading.column_option
-@click.option(
-    "--alert-column",
-    "alert_columns",
-    metavar="FIELD=NAME",
-    multiple=True,
-    callback=reading.column_pairs,
-    help="As --column, for the alerts.",
-)
+@reading.alert_column_option
 @reading.time_options
 @location_option
 @click.option("--output", "form", type=click.Choice(output.FORMATS), default="table")

@@ -41,8 +41,19 @@ def column_option(command: Command) -> Command:
         "columns",
         metavar="FIELD=NAME",
         multiple=True,
-        callback=column_pairs,
+        callback=_column_pairs,
         help="Read a field from the column of this name. May be repeated.",
+    )(command)
+
+
+def alert_column_option(command: Command) -> Command:
+    return click.option(
+        "--alert-column",
+        "alert_columns",
+        metavar="FIELD=NAME",
+        multiple=True,
+        callback=_column_pairs,
+        help="As --column, for the file of alerts.",
     )(command)
 
 
@@ -61,7 +72,7 @@ def _symbol(_context: click.Context, _option: click.Parameter, name: str | None)
     return name
 
 
-def column_pairs(
+def _column_pairs(
     _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, str]:
     columns: dict[str, str] = {}

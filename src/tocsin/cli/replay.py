@@ -36,14 +36,7 @@ def _svg_file(_context: click.Context, _option: click.Parameter, path: Path | No
     type=reading.FILE,
     help="CSV or JSON Lines with the API's fields, and an optional id.",
 )
-@click.option(
-    "--alert-column",
-    "alert_columns",
-    metavar="FIELD=NAME",
-    multiple=True,
-    callback=reading.column_pairs,
-    help="As --column, for the file of alerts.",
-)
+@reading.alert_column_option
 @click.option("--above", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
 @click.option("--below", metavar="PRICE", multiple=True, help="A one-shot alert. May be repeated.")
 @setting_options

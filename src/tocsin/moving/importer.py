@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tocsin.errors import Invalid, Unavailable
 from tocsin.files.table import Watch
-from tocsin.forms import number_of
+from tocsin.forms import parse_id
 from tocsin.jobs import importing as job_importing
 from tocsin.jobs.alerts import JobAlerts
 from tocsin.moving.reader import AlertFile, Entry
@@ -113,7 +113,7 @@ class Importer:
         """The alert's id, if it was exported from this very store, or else 0."""
         given: str = entry.fields.get("id", "")
         is_own = given.startswith(self._own_prefix)
-        return number_of(given.removeprefix(self._own_prefix)) if is_own else 0
+        return parse_id(given.removeprefix(self._own_prefix)) if is_own else 0
 
 
 def _batches(file: AlertFile, watch: Watch | None) -> Iterator[list[Entry]]:

@@ -9,6 +9,7 @@ from flask_smorest import Blueprint
 
 from tocsin.errors import Forbidden, Invalid, Unauthenticated
 from tocsin.jobs.records import SUBSCRIBER
+from tocsin.storage.paging import PageRequest
 from tocsin.text import NOT_A_NAME, is_name
 from tocsin.web.tokens import Scope
 from tocsin.wiring import Services
@@ -77,3 +78,7 @@ def name_in_header(header: str) -> str | None:
 def require(scope: Scope) -> None:
     if not g.caller.may(scope):
         raise Forbidden("missing_scope", f"This needs a token with the scope `{scope}`.")
+
+
+def wanted_page(limit: int = PageRequest.limit) -> PageRequest:
+    return PageRequest(limit, request.args.get("cursor") or None)

@@ -10,14 +10,13 @@ from flask import render_template, request
 from tocsin.delivery.links import Link, Purpose
 from tocsin.delivery.records import Suppression
 from tocsin.errors import Invalid, NotFound
-from tocsin.forms import number_of
+from tocsin.forms import parse_id
 from tocsin.jobs.digests import area_of, entry_for
 from tocsin.jobs.query import in_words
 from tocsin.storage.paging import PageRequest
 from tocsin.web import linked_alerts
-from tocsin.web.console.filled import wanted_page
 from tocsin.web.console.guard import open_blueprint
-from tocsin.web.context import count_request, services
+from tocsin.web.context import count_request, services, wanted_page
 
 blueprint = open_blueprint("pages")
 
@@ -62,7 +61,7 @@ def manage(token: str) -> str:
     link = _read_link(Purpose.MANAGE, token)
     user_id, channel = services().consent.holder(link)
     if request.method == "POST":
-        alert_id = number_of(request.form.get("alert_id", ""))
+        alert_id = parse_id(request.form.get("alert_id", ""))
         _act(link, request.form.get("action", ""), alert_id, {"pause", "resume", "delete"})
     wanted, jobs = wanted_page(), services().jobs.alerts
     page = services().alerts.search(user_id, None, None, wanted)

@@ -4,15 +4,15 @@ from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from tocsin.errors import Invalid, OverLimit
-from tocsin.forms import number_of
+from tocsin.forms import parse_id
 from tocsin.prices.lifecycle import Fields
 from tocsin.prices.records import Alert
 from tocsin.prices.schemas import AlertEditSchema
 from tocsin.web.console import alert_form, formats
 from tocsin.web.console.channels import own_channels
-from tocsin.web.console.filled import Filled, reworded, wanted_page
+from tocsin.web.console.filled import Filled, reworded
 from tocsin.web.console.guard import page_blueprint, see
-from tocsin.web.context import services, user_id
+from tocsin.web.context import services, user_id, wanted_page
 
 blueprint = page_blueprint("alerts")
 
@@ -20,7 +20,7 @@ blueprint = page_blueprint("alerts")
 @blueprint.route("/alerts/<alert_id>", methods=["GET", "POST"])
 def page(alert_id: str) -> ResponseReturnValue:
     alerts = services().alerts
-    alert = alerts.get(user_id(), number_of(alert_id))
+    alert = alerts.get(user_id(), parse_id(alert_id))
     form = Filled.posted_or(alert_form.values_of(alert))
     if request.method == "POST":
         with form.checked(alert_form.INPUTS):
@@ -39,7 +39,7 @@ def page(alert_id: str) -> ResponseReturnValue:
 @blueprint.post("/alerts/<alert_id>/status")
 def set_status(alert_id: str) -> ResponseReturnValue:
     fields = AlertEditSchema().load({"status": request.form.get("status")})
-    alert = services().alerts.get(user_id(), number_of(alert_id))
+    alert = services().alerts.get(user_id(), parse_id(alert_id))
     try:
         if news := _edit(alert, fields):
             flash(news)
@@ -57,7 +57,7 @@ def set_status(alert_id: str) -> ResponseReturnValue:
 
 @blueprint.post("/alerts/<alert_id>/delete")
 def delete(alert_id: str) -> ResponseReturnValue:
-    services().alerts.delete(user_id(), number_of(alert_id))
+    services().alerts.delete(user_id(), parse_id(alert_id))
     flash("The alert is deleted. Its fires are kept.")
     return see("console.home.page")
 

@@ -9,7 +9,7 @@ from tocsin.delivery.offer import offered
 from tocsin.delivery.records import Channel, ChannelStatus, Kind, Platform
 from tocsin.delivery.schemas import CodeSchema, NewChannelSchema
 from tocsin.errors import Invalid, OverLimit
-from tocsin.forms import number_of
+from tocsin.forms import parse_id
 from tocsin.storage.paging import PageRequest
 from tocsin.web.console.filled import Filled
 from tocsin.web.console.guard import page_blueprint, see
@@ -41,7 +41,7 @@ def page() -> ResponseReturnValue:
 
 @blueprint.post("/channels/<channel_id>/again")
 def add_again(channel_id: str) -> ResponseReturnValue:
-    channel = services().channels.get(user_id(), number_of(channel_id))
+    channel = services().channels.get(user_id(), parse_id(channel_id))
     return _add(NewChannel(channel.kind, channel.address, channel.platform))
 
 
@@ -50,16 +50,16 @@ def confirm(channel_id: str) -> ResponseReturnValue:
     form = Filled.posted_or()
     with form.checked():
         code = CodeSchema().load(form.given("code"))["code"]
-        services().channels.confirm_code(user_id(), number_of(channel_id), code)
+        services().channels.confirm_code(user_id(), parse_id(channel_id), code)
         flash("The number is confirmed.")
         return see(".page")
-    return _page(Filled(), codes={number_of(channel_id): form}), form.status
+    return _page(Filled(), codes={parse_id(channel_id): form}), form.status
 
 
 @blueprint.post("/channels/<channel_id>/test")
 def send_test(channel_id: str) -> ResponseReturnValue:
     try:
-        services().channels.send_test(user_id(), number_of(channel_id))
+        services().channels.send_test(user_id(), parse_id(channel_id))
     except (Invalid, OverLimit) as error:
         flash(error.detail, "bad")
         return see(".page")
@@ -69,7 +69,7 @@ def send_test(channel_id: str) -> ResponseReturnValue:
 
 @blueprint.post("/channels/<channel_id>/delete")
 def delete(channel_id: str) -> ResponseReturnValue:
-    services().channels.delete(user_id(), number_of(channel_id))
+    services().channels.delete(user_id(), parse_id(channel_id))
     flash("The channel is removed.")
     return see(".page")
 

@@ -6,9 +6,8 @@ from tocsin.delivery import wording
 from tocsin.delivery.records import PRICE_EVENTS, Delivery, Status
 from tocsin.delivery.store.deliveries import DeliveryFilter
 from tocsin.web.console.channels import own_channels
-from tocsin.web.console.filled import wanted_page
 from tocsin.web.console.guard import page_blueprint
-from tocsin.web.context import services, user_id
+from tocsin.web.context import services, user_id, wanted_page
 
 blueprint = page_blueprint("deliveries")
 

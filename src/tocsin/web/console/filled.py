@@ -11,7 +11,6 @@ from werkzeug.datastructures import MultiDict
 
 from tocsin.errors import Invalid, OverLimit, TocsinError
 from tocsin.forms import InvalidFields
-from tocsin.storage.paging import PageRequest
 from tocsin.web.problems import status_of
 
 # Where the API's words would speak of JSON or of requests.
@@ -67,7 +66,3 @@ class Filled:
         field = (fault.field or "").partition("[")[0]
         name = inputs.get(field, field.rpartition(".")[2])
         self.faults.setdefault(name if name in self.values else "", reworded(fault))
-
-
-def wanted_page(limit: int = PageRequest.limit) -> PageRequest:
-    return PageRequest(limit, request.args.get("cursor") or None)

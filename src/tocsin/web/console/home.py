@@ -6,9 +6,9 @@ from flask.typing import ResponseReturnValue
 from tocsin.prices.store.symbols import SymbolFilter
 from tocsin.storage.paging import PageRequest
 from tocsin.web.console import session, sign_in
-from tocsin.web.console.filled import Filled, wanted_page
+from tocsin.web.console.filled import Filled
 from tocsin.web.console.guard import PREFIX, open_blueprint, see
-from tocsin.web.context import services, user_id
+from tocsin.web.context import services, user_id, wanted_page
 
 blueprint = open_blueprint("home")
 

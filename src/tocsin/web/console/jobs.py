@@ -5,14 +5,14 @@ from typing import Any
 from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
 
-from tocsin.forms import number_of
+from tocsin.forms import parse_id
 from tocsin.jobs.query import Query, values_of
 from tocsin.jobs.recent import Preview
 from tocsin.jobs.records import JobAlert
 from tocsin.jobs.schemas import JobAlertEditSchema, NewJobAlertSchema, PreviewRequestSchema
-from tocsin.web.console.filled import Filled, wanted_page
+from tocsin.web.console.filled import Filled
 from tocsin.web.console.guard import page_blueprint, see
-from tocsin.web.context import services, user_id
+from tocsin.web.context import services, user_id, wanted_page
 
 blueprint = page_blueprint("jobs")
 
@@ -41,7 +41,7 @@ def new() -> ResponseReturnValue:
 
 @blueprint.route("/jobs/<alert_id>/edit", methods=["GET", "POST"])
 def edit(alert_id: str) -> ResponseReturnValue:
-    alert = services().jobs.alerts.get(user_id(), number_of(alert_id))
+    alert = services().jobs.alerts.get(user_id(), parse_id(alert_id))
     form = Filled.posted_or(_values_of(alert))
     if _is_saving():
         with form.checked(_INPUTS):
@@ -62,7 +62,7 @@ def preview() -> str:
 @blueprint.get("/jobs/<alert_id>")
 def matches(alert_id: str) -> str:
     alerts = services().jobs.alerts
-    alert = alerts.get(user_id(), number_of(alert_id))
+    alert = alerts.get(user_id(), parse_id(alert_id))
     found = alerts.matches(user_id(), alert.alert_id, wanted_page())
     return render_template("console/job_matches.html", alert=alert, matches=found)
 
@@ -70,13 +70,13 @@ def matches(alert_id: str) -> str:
 @blueprint.post("/jobs/<alert_id>/status")
 def set_status(alert_id: str) -> ResponseReturnValue:
     fields = JobAlertEditSchema().load({"status": request.form.get("status")})
-    alert = services().jobs.alerts.edit(user_id(), number_of(alert_id), fields)
+    alert = services().jobs.alerts.edit(user_id(), parse_id(alert_id), fields)
     return see(".matches", alert_id=alert.alert_id) if "stay" in request.form else see(".page")
 
 
 @blueprint.post("/jobs/<alert_id>/delete")
 def delete(alert_id: str) -> ResponseReturnValue:
-    services().jobs.alerts.delete(user_id(), number_of(alert_id))
+    services().jobs.alerts.delete(user_id(), parse_id(alert_id))
     flash("The job alert is deleted.")
     return see(".page")
 

@@ -21,9 +21,9 @@ from tocsin.text import MAX_NAME_LENGTH
 from tocsin.web.blueprint import MAX_PAGE_SIZE
 from tocsin.web.console import alert_form, formats
 from tocsin.web.console.channels import own_channels
-from tocsin.web.console.filled import Filled, wanted_page
+from tocsin.web.console.filled import Filled
 from tocsin.web.console.guard import page_blueprint, see
-from tocsin.web.context import services, user_id
+from tocsin.web.context import services, user_id, wanted_page
 
 blueprint = page_blueprint("symbols")
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from flask import url_for
 
-from tocsin.forms import Choice, Id, Name, number_of
+from tocsin.forms import Choice, Id, Name, parse_id
 from tocsin.prices.records import Alert, Fire, Status
 from tocsin.prices.schemas import (
     AlertEditSchema,
@@ -51,7 +51,7 @@ def list_alerts(query: dict[str, Any]) -> Page[Alert]:
 @blueprint.response(200, AlertSchema)
 def get_alert(alert_id: str) -> Alert:
     """Read an alert."""
-    return services().alerts.get(user_id(), number_of(alert_id))
+    return services().alerts.get(user_id(), parse_id(alert_id))
 
 
 @blueprint.patch("/alerts/<alert_id>")
@@ -62,14 +62,14 @@ def edit_alert(fields: dict[str, Any], alert_id: str) -> Alert:
 
     A change of rule starts it afresh. So does `status: armed`, if it is paused or has fired.
     """
-    return services().alerts.edit(user_id(), number_of(alert_id), fields)
+    return services().alerts.edit(user_id(), parse_id(alert_id), fields)
 
 
 @blueprint.delete("/alerts/<alert_id>")
 @blueprint.response(204)
 def delete_alert(alert_id: str) -> None:
     """Delete an alert. Its fires are kept."""
-    services().alerts.delete(user_id(), number_of(alert_id))
+    services().alerts.delete(user_id(), parse_id(alert_id))
 
 
 @blueprint.get("/fires")

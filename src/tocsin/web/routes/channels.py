@@ -16,7 +16,7 @@ from tocsin.delivery.schemas import (
     NewChannelSchema,
 )
 from tocsin.delivery.store.deliveries import DeliveryFilter
-from tocsin.forms import Choice, Id, about, number_of
+from tocsin.forms import Choice, Id, about, parse_id
 from tocsin.storage.paging import Page
 from tocsin.text import parse_json
 from tocsin.web.blueprint import (
@@ -71,14 +71,14 @@ def list_channels(query: dict[str, Any]) -> Page[Channel]:
 @blueprint.response(200, ChannelSchema)
 def get_channel(channel_id: str) -> Channel:
     """Read a channel."""
-    return services().channels.get(user_id(), number_of(channel_id))
+    return services().channels.get(user_id(), parse_id(channel_id))
 
 
 @blueprint.delete("/channels/<channel_id>")
 @blueprint.response(204)
 def delete_channel(channel_id: str) -> None:
     """Delete a channel. Nothing more is sent to it."""
-    services().channels.delete(user_id(), number_of(channel_id))
+    services().channels.delete(user_id(), parse_id(channel_id))
 
 
 @blueprint.post("/channels/<channel_id>/confirm")
@@ -86,14 +86,14 @@ def delete_channel(channel_id: str) -> None:
 @blueprint.response(200, ChannelSchema)
 def confirm_channel(given: dict[str, str], channel_id: str) -> Channel:
     """Confirm a phone number with the code that it was sent."""
-    return services().channels.confirm_code(user_id(), number_of(channel_id), given["code"])
+    return services().channels.confirm_code(user_id(), parse_id(channel_id), given["code"])
 
 
 @blueprint.post("/channels/<channel_id>/test")
 @blueprint.response(202, DeliverySchema)
 def test_channel(channel_id: str) -> Delivery:
     """Send a test message. It doesn't wait for quiet hours."""
-    return services().channels.send_test(user_id(), number_of(channel_id))
+    return services().channels.send_test(user_id(), parse_id(channel_id))
 
 
 @blueprint.get("/deliveries")

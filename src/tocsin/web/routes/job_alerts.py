@@ -5,7 +5,7 @@ from typing import Any
 import marshmallow as ma
 from flask import url_for
 
-from tocsin.forms import Choice, about, number_of
+from tocsin.forms import Choice, about, parse_id
 from tocsin.jobs.query import Query
 from tocsin.jobs.recent import Preview
 from tocsin.jobs.records import JobAlert, Match, Status
@@ -64,7 +64,7 @@ def list_job_alerts(query: dict[str, Any]) -> Page[JobAlert]:
 @blueprint.response(200, JobAlertSchema)
 def get_job_alert(alert_id: str) -> JobAlert:
     """Read a job alert."""
-    return services().jobs.alerts.get(user_id(), number_of(alert_id))
+    return services().jobs.alerts.get(user_id(), parse_id(alert_id))
 
 
 @blueprint.patch("/job-alerts/<alert_id>")
@@ -72,14 +72,14 @@ def get_job_alert(alert_id: str) -> JobAlert:
 @blueprint.response(200, JobAlertSchema)
 def edit_job_alert(fields: dict[str, Any], alert_id: str) -> JobAlert:
     """Edit, pause or resume a job alert. A new query applies to later postings."""
-    return services().jobs.alerts.edit(user_id(), number_of(alert_id), fields)
+    return services().jobs.alerts.edit(user_id(), parse_id(alert_id), fields)
 
 
 @blueprint.delete("/job-alerts/<alert_id>")
 @blueprint.response(204)
 def delete_job_alert(alert_id: str) -> None:
     """Delete a job alert and its matches."""
-    services().jobs.alerts.delete(user_id(), number_of(alert_id))
+    services().jobs.alerts.delete(user_id(), parse_id(alert_id))
 
 
 @blueprint.get("/job-alerts/<alert_id>/matches")
@@ -87,7 +87,7 @@ def delete_job_alert(alert_id: str) -> None:
 @blueprint.response(200, page_of(MatchSchema))
 def list_matches(query: dict[str, Any], alert_id: str) -> Page[Match]:
     """List its matches of the last 30 days, newest first, with the reason for each."""
-    return services().jobs.alerts.matches(user_id(), number_of(alert_id), take_page(query))
+    return services().jobs.alerts.matches(user_id(), parse_id(alert_id), take_page(query))
 
 
 @blueprint.post("/subscriptions")
