@@ -33,6 +33,7 @@ class Symbol:
     available: bool | None = None
     news: Decimal | None = None  # the latest tick's own price, which one about stock may lack
     clock: int | None = None
+    priced_at: int | None = None  # the clock when a tick last set the price
     seq: int | None = None
     held: tuple | None = None  # (price, time)
     splits: list = field(default_factory=list)  # to come, as (time, ratio)
@@ -200,9 +201,10 @@ class Model:
         def divided(price):
             return price and rounded(Fraction(price) / ratio)
 
-        if symbol.clock is not None and symbol.clock < time:
+        if symbol.price is not None and symbol.priced_at < time:
             symbol.price, symbol.news = divided(symbol.price), divided(symbol.news)
-            symbol.held = symbol.held and (divided(symbol.held[0]), symbol.held[1])
+        if symbol.held and symbol.held[1] < time:
+            symbol.held = divided(symbol.held[0]), symbol.held[1]
         for alert in self._alerts_on(name):
             alert.split(before, symbol, time, ratio)
 
@@ -241,6 +243,8 @@ class Model:
         symbol = self.symbols[name]
         before = copy(symbol)
         vars(symbol).update(changes)
+        if "price" in changes:
+            symbol.priced_at = symbol.clock
         for alert in self._alerts_on(name):
             alert.tick(before, symbol, time)
 

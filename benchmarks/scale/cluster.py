@@ -4,7 +4,9 @@ import shutil
 import subprocess
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from unittest import mock
 
@@ -28,7 +30,7 @@ from tocsin.wiring import Services, open_services
 _SYMBOLS = ["HOT", *(f"S{number}" for number in range(200))]
 _BANDS = 16
 _SLOTS_MOVED = 2000
-_CROWD_FIRINGS = 2  # while they move
+_CROWD_FIRES_AT = (0, 2, 8, 32, 128)  # turns of a move or a reshard, whatever its length
 
 
 class _Market:
@@ -98,8 +100,7 @@ def run(quick: bool) -> list[Figure]:
         whole = _work_shares(services, market)
         progress("Spreading the hot symbol")
         services.monitor.pin(market.symbol_ids[0], _BANDS)
-        while services.mover.step():
-            market.trade(_SYMBOLS[1:20])
+        _trade_while(services.mover.step, market)
         banded = _work_shares(services, market)
         progress("Resharding")
         rebuilds = _reshard_under_load(services, market)
@@ -113,6 +114,14 @@ def run(quick: bool) -> list[Figure]:
         *_shares("whole", "with no bands", whole),
         *_shares("banded", f"with {_BANDS} bands", banded),
     ]
+
+
+def _trade_while(is_going_on: Callable[[], bool], market: _Market) -> None:
+    for turn in count():
+        if not is_going_on():
+            return
+        market.trade(["HOT"], [101, 99] if turn in _CROWD_FIRES_AT else [99])
+        market.trade(_SYMBOLS[1:])
 
 
 def _shares(name: str, label: str, shares: list[float]) -> list[Figure]:
@@ -146,11 +155,7 @@ def _reshard_under_load(services: Services, market: _Market) -> int:
         roles.running(services, ["recorder", "rebuilder", "upkeep"]),
         subprocess.Popen(command, stdout=subprocess.DEVNULL) as resharding,
     ):
-        for _ in range(_CROWD_FIRINGS):
-            market.trade(["HOT"], [99, 101])
-            market.trade(_SYMBOLS[1:])
-        while resharding.poll() is None:
-            market.trade(_SYMBOLS[1:])
+        _trade_while(lambda: resharding.poll() is None, market)
         servers.wait_until(lambda: not services.rebuilder.broken(), "the rebuilds")
     if resharding.returncode:
         raise AssertionError("The cluster was not resharded")

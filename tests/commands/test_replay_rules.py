@@ -151,3 +151,22 @@ def test_the_batch_size_changes_nothing_that_is_printed(draw_from):
     )
     assert whole.stdout.count("\n") > 10
     assert [(each.stdout, each.stderr) for each in others] == [(whole.stdout, whole.stderr)] * 2
+
+
+@pytest.mark.parametrize("offset", ["+09:00", "+01:00", "-04:00"])
+def test_a_splits_date_starts_when_it_does_in_the_file(offset):
+    prices = f"Date,Close\n2020-08-28 00:00:00{offset},500\n2020-08-31 00:00:00{offset},125"
+    alerts = "condition,target\nbelow,400"
+    assert crossings(prices, "--split", "2020-08-31=4", alerts=alerts) == []
+
+
+def test_a_currency_sign_is_held_to_the_option_and_to_the_other_rows():
+    assert "written in EUR" in replay(daily("€110", "€90"), "--currency", "USD").stderr
+    assert replay(daily("$110", "$90"), "--currency", "CAD").exit_code == 0
+    mixed = daily("$110,USD", "€90,", header="price,currency")
+    assert "another currency" in replay(mixed).stderr
+
+
+def test_pence_are_a_price():
+    alerts = "condition,target\nbelow,4000"
+    assert crossings(daily("4050p", "3990p"), alerts=alerts) == [("4000", "3990", 2)]

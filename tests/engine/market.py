@@ -79,8 +79,9 @@ class Market(Scenario):
         rng, now = self.rng, self.app.now
         name = rng.choice([symbol for symbol in GRIDS if symbol != "fifteen digits"])
         feed, ratio = self.feeds[name], rng.choice(["2", "1/2", "3", "1/3", "1.25"])
+        late = (feed.time // SECOND - 1) * SECOND
         when, time = rng.choice(
-            [("at once", None), ("late", feed.time - SECOND), *[("ahead", now + 70 * SECOND)] * 2]
+            [("at once", None), ("late", late), *[("ahead", now + 70 * SECOND)] * 2]
         )
         if feed.splits:
             return

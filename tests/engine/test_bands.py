@@ -205,6 +205,11 @@ def test_the_monitor_promotes_what_is_busy_and_crowded_and_demotes_it_when_it_co
     for symbol in ["AAPL", "QUIET"] * 6 + ["BARE"] * 2:
         app.alert("above", 250, symbol)
     assert a_minute(AAPL=600, QUIET=599, BARE=600) == {"AAPL": ("2 2 2", "monitor")}
+    for _ in range(2):
+        app.alert("above", 250)
+    assert a_minute(AAPL=600) == {"AAPL": ("2 2 4", "monitor")}
+    app.alert("above", 250)
+    assert a_minute(AAPL=600) == {"AAPL": ("2 2 2 3", "monitor")}
     bands(app, "set", "quiet", 2)
     app.now += 5 * DAY
     a_minute()
@@ -216,3 +221,12 @@ def test_the_monitor_promotes_what_is_busy_and_crowded_and_demotes_it_when_it_co
 def test_a_choice_that_cannot_be_is_refused(app, args, told):
     app.send(1)
     assert told in bands(app, "set", *args).output
+
+
+@on("embedded")
+def test_bands_for_a_symbol_with_no_alerts_come_with_a_warning(app):
+    app.send(249)
+    assert "Set it again" in bands(app, "set", "AAPL", 2).stderr
+    app.alert("above", 250)
+    app.alert("above", 251)
+    assert bands(app, "set", "AAPL", 2).stderr == ""

@@ -125,3 +125,15 @@ def test_an_alert_that_is_made_meanwhile_has_its_target_as_given(app, alert):
     app.run()
     app.send(110, 100)
     assert (target_of(app, *made), app.fired_prices()) == ("110", ["110", "100"])
+
+
+@pytest.mark.parametrize("unpriced", [{"price": 131}, {"in_stock": False}])
+def test_a_late_one_divides_a_price_that_later_ticks_have_left_as_it_was(app, alert, unpriced):
+    app.put_symbol("AAPL", max_jump_pct=20)
+    above = app.alert("above", 520)
+    app.now = START + MINUTE
+    app.send(unpriced | {"ts": at(30)})
+    app.split(4, effective_at=at(20))
+    assert app.symbol()["last_price"] == "125"
+    app.send({"price": 131, "ts": at(31)})
+    assert [fire["alert_id"] for fire in app.fires()] == [above["alert_id"]]

@@ -60,7 +60,10 @@ def _pin(symbol: str, count: int | None) -> None:
             found = symbols.resembling(tx, symbol) if symbol.isprintable() else []
         if len(found) != 1:
             raise NotFound("unknown_symbol", f"{symbol!r} is not a known symbol.")
-        monitor.pin(found[0].symbol_id, count)
+        monitor.pin(symbol_id := found[0].symbol_id, count)
+        alerts = sum(sum(s.alerts) for s in monitor.standings() if s.hot.symbol_id == symbol_id)
+    if count is not None and alerts < count > 1:
+        click.echo("It has too few alerts to draw edges from. Set it again later.", err=True)
 
 
 @contextmanager

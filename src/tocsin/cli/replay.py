@@ -10,7 +10,13 @@ import click
 from tocsin import times
 from tocsin.cli import output, reading, replay_summary
 from tocsin.cli.replay_chart import MAX_PANELS, Plotter
-from tocsin.cli.replay_options import SETTINGS, flag_alert, flag_splits, setting_options
+from tocsin.cli.replay_options import (
+    SETTINGS,
+    check_currency,
+    flag_alert,
+    flag_splits,
+    setting_options,
+)
 from tocsin.prices.files.alerts import ListedAlert, read_alerts
 from tocsin.prices.files.prices import Hints, PriceFile
 from tocsin.prices.replay.engine import Engine, Replay, ReplayClock
@@ -86,7 +92,8 @@ def replay(
     listed += [flag_alert("below", target) for target in below]
     if not listed:
         raise click.UsageError("There are no alerts. Give --above, --below or --alerts.")
-    listed_splits, now = flag_splits(splits, hints), times.now()
+    flag_splits(splits, hints)  # a mistake is told before a long file is read
+    now = times.now()
 
     with (
         TemporaryDirectory(prefix="tocsin-") as folder,
@@ -94,6 +101,8 @@ def replay(
     ):
         file = PriceFile(source.path, source.label, hints, source.watch("Reading"))
         notes = [] if file.symbols else [_name_rows(file, prices, listed)]
+        check_currency(settings.get("currency"), file.signs)
+        listed_splits = flag_splits(splits, hints, file.offset)
         plan = plan_for(file.symbols, hints.symbol, settings, listed, listed_splits)
         plotter = Plotter(plan, file.symbols if chart else ())
         first_prices = {}

@@ -1,6 +1,8 @@
 """The options of `tocsin replay` that stand for calls to the API: alerts, settings and splits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import timedelta, timezone
 from typing import Any
 
 import click
@@ -8,6 +10,7 @@ import click
 from tocsin.cli.reading import Command
 from tocsin.errors import Invalid
 from tocsin.files.notation import NumberColumn, TimeColumn
+from tocsin.files.units import may_mean
 from tocsin.prices.files.alerts import ListedAlert
 from tocsin.prices.files.rows import Hints
 from tocsin.prices.replay.plan import ListedSplit
@@ -47,6 +50,13 @@ def _setting(_context: click.Context, option: click.Parameter, value: str | None
         raise click.BadParameter(error.detail) from None
 
 
+def check_currency(currency: str | None, signs: Collection[str]) -> None:
+    others = sorted(sign for sign in signs if currency and not may_mean(sign, currency))
+    if others:
+        cause = f"The prices are written in {others[0]}."
+        raise Invalid("currency_mismatch", cause, f"--currency {currency}")
+
+
 def flag_alert(condition: str, target: str) -> ListedAlert:
     place = f"--{condition} {target}"
     try:
@@ -56,7 +66,12 @@ def flag_alert(condition: str, target: str) -> ListedAlert:
     return ListedAlert(f"{condition}-{target}", place, fields)
 
 
-def flag_splits(given: Sequence[str], hints: Hints) -> list[ListedSplit]:
+def flag_splits(
+    given: Sequence[str], hints: Hints, offset: timedelta | None = None
+) -> list[ListedSplit]:
+    """With no --timezone, a date starts when it does in the prices, which have that `offset`."""
+    if offset and str(hints.zone) == "UTC":
+        hints = replace(hints, zone=timezone(offset))
     splits = []
     for text in given:
         place = f"--split {text}"

@@ -8,7 +8,7 @@ _CODES = (
     "USD EUR GBP GBp GBX JPY CNY INR CAD AUD NZD CHF SEK NOK DKK PLN CZK HUF RON RUB UAH TRY BRL "
     "MXN ARS ZAR HKD SGD TWD KRW THB IDR MYR PHP VND ILS AED SAR USDT USDC"
 )
-_WORDS = r"zł|Kč|Ft|lei|kr\.?|Rs\.?|Fr\.|руб\.?|円|元"  # noqa: RUF001
+_WORDS = r"p|zł|Kč|Ft|lei|kr\.?|Rs\.?|Fr\.|руб\.?|円|元"  # noqa: RUF001
 _UNIT = rf"{'|'.join(_CODES.split())}|{_WORDS}|[A-Z]{{0,2}}\$|[£¥฿\u20a0-\u20c0%]"
 _AROUND = re.compile(
     rf"(?P<sign>[+-]?)\s*(?P<before>{_UNIT})?\s*(?P<number>[+-]?[\d.,].*?)\s*(?P<after>{_UNIT})?"
@@ -21,7 +21,16 @@ _TO_ASCII = {ord(c) + 0xFEE0: c for c in "0123456789.,+-$%"} | {
     0xFFE1: "£",
     0xFFE5: "¥",
 }
-_SAME_AS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "GBX": "GBp", "₹": "INR", "zł": "PLN"}
+_SAME_AS = {
+    "$": "USD",
+    "US$": "USD",
+    "€": "EUR",
+    "£": "GBP",
+    "GBX": "GBp",
+    "p": "GBp",
+    "₹": "INR",
+    "zł": "PLN",
+}
 
 
 def split_unit(value: str) -> tuple[str, str | None]:
@@ -37,3 +46,8 @@ def split_unit(value: str) -> tuple[str, str | None]:
     number = "-" * is_negative + parts["sign"] + digits.removesuffix("-")
     unit = parts["after"] or parts["before"]
     return number, _SAME_AS.get(unit, unit)
+
+
+def may_mean(unit: str, currency: str) -> bool:
+    """Many countries write $, kr or ¥, so those contradict no code."""
+    return unit in ("USD", _SAME_AS.get(currency, currency)) or unit not in _CODES.split()

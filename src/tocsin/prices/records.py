@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tocsin.prices.bands.records import Copies
 from tocsin.prices.rules import Condition, Phase, Rule
 from tocsin.prices.splits.records import Barrier
+from tocsin.times import SECOND
 
 NO_SEQ = -1
 
@@ -47,6 +48,11 @@ class Quote(NamedTuple):
     held_price: float = 0.0
     held_age: int = 0  # how long before the clock that tick was timed
     flags: int = 0
+    price_age: int = 0  # in whole seconds of the clock, since a tick last set the price
+
+    @property
+    def priced_at(self) -> int:
+        return (self.clock // SECOND - self.price_age) * SECOND if self.price_age else self.clock
 
     @property
     def known_price(self) -> float | None:

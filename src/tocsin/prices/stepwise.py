@@ -10,6 +10,9 @@ from typing import NamedTuple
 from tocsin.prices.numbers import is_further
 from tocsin.prices.records import Flag, Quote
 from tocsin.prices.ticks import SOLD_OUT
+from tocsin.times import SECOND
+
+_OLDEST_PRICE_SEC = 2**16 - 1  # 18 hours, which is what a quote has room for
 
 
 class Counted(NamedTuple):
@@ -29,24 +32,26 @@ class Followed(NamedTuple):
 def follow(quote: Quote, ticks: Iterable[Counted], max_jump_pct: float) -> Followed:
     """A `max_jump_pct` of 0 allows any jump."""
     followed = Followed([], [])
-    price, clock, seq, count, held_price, held_age, flags = quote
+    price, clock, seq, count, held_price, held_age, flags, price_age = quote
     for place, tick in enumerate(ticks):
         if flags & Flag.HOLDING:
             flags -= Flag.HOLDING
             if max_jump_pct and _bears_out(tick.price, held_price, max_jump_pct):
-                price, flags = held_price, 0
+                price, flags, price_age = held_price, 0, 0
                 followed.steps.append((Quote(price, clock, seq, count), clock - held_age))
 
+        price_age = min(price_age + tick.clock // SECOND - clock // SECOND, _OLDEST_PRICE_SEC)
         clock, seq, count, held_price, held_age = tick.clock, tick.last_seq, count + 1, 0.0, 0
         is_unpriced = flags & Flag.UNPRICED
         if not isfinite(tick.price):
             flags = is_unpriced | (Flag.SOLD_OUT if tick.price == SOLD_OUT else Flag.BARE)
+            price_age = 0 if is_unpriced else price_age
         elif max_jump_pct and not is_unpriced and is_further(tick.price, price, max_jump_pct):
             held_price, held_age, flags = tick.price, clock - tick.time, flags | Flag.HOLDING
             followed.held.append(place)
         else:
-            price, flags = tick.price, 0
-        after = Quote(price, clock, seq, count, held_price, held_age, flags)
+            price, flags, price_age = tick.price, 0, 0
+        after = Quote(price, clock, seq, count, held_price, held_age, flags, price_age)
         followed.steps.append((after, tick.time))
     return followed
 

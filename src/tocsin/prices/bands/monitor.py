@@ -72,18 +72,26 @@ class Monitor:
             ]
 
     def _weigh(self, hot: Hot, now: int) -> None:
-        # One that has bands needs to be counted only so far as to know that it is still crowded.
-        most = ALERTS_PER_BAND * (1 if hot.wanted > 1 else self._most)
         with self._database.read() as tx:
-            alerts = store.count_alerts(tx, hot.all_ids, most)
-        if alerts <= (ALERTS_PER_BAND // 2 if hot.wanted > 1 else ALERTS_PER_BAND):
-            return
+            sizes = [store.count_alerts(tx, [b], 2 * ALERTS_PER_BAND + 1) for b in hot.all_ids]
+            if sum(sizes) <= (ALERTS_PER_BAND // 2 if hot.wanted > 1 else ALERTS_PER_BAND):
+                return
+            most = ALERTS_PER_BAND * self._most
+            is_due = not hot.is_pinned and self._is_outgrown(hot, sizes)
+            alerts = store.count_alerts(tx, hot.all_ids, most) if is_due else 0
         with self._database.write() as tx:
             hot = replace(store.lock(tx, hot.symbol_id) or Hot(hot.symbol_id, 1, now), hot_at=now)
-            if hot.wanted == 1 and not hot.is_pinned:
-                hot = replace(hot, wanted=ceil(alerts / ALERTS_PER_BAND))
+            if is_due and not hot.is_pinned:
+                wanted = max(hot.wanted, ceil(alerts / ALERTS_PER_BAND))
+                hot = replace(hot, wanted=wanted, edges=[], is_settled=False)
                 log.info("Symbol %d is hot, and gets %d bands", hot.symbol_id, hot.wanted)
             store.save(tx, hot)
+
+    def _is_outgrown(self, hot: Hot, sizes: list[int]) -> bool:
+        """Moving is work, so edges stay until a band has twice its share, and others have room."""
+        has_room = hot.wanted < self._most or min(sizes) < ALERTS_PER_BAND
+        is_lopsided = hot.is_as_wanted and max(sizes) > 2 * ALERTS_PER_BAND and has_room
+        return hot.wanted == 1 or is_lopsided
 
     def _demote_if_cool(self, symbol_id: int, now: int) -> None:
         with self._database.write() as tx:

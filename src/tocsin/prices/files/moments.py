@@ -1,7 +1,7 @@
 """A row's time, which may be in one column or in two."""
 
 import re
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 from tocsin.files.notation import TimeColumn, from_day_number
 from tocsin.files.table import Row
@@ -17,6 +17,7 @@ _NO_DAY = re.compile(r"^(1899-12-3[01]|1900-01-01)[ T]")  # what a spreadsheet p
 class Moments:
     def __init__(self, order: str | None, zone: tzinfo) -> None:
         self._column = TimeColumn(order, zone=zone, is_past=True)
+        self.greatest_offset: timedelta | None = None  # from UTC, of those that were read
         self._clock_digits = 4
         self._has_short_clock = False
         self.were_clear = True  # whether each could be read before the others had been seen
@@ -39,8 +40,13 @@ class Moments:
         self.were_clear = column.chosen == given and not self._has_short_clock
 
     def read(self, row: Row) -> int | None:
-        written = self._written(row)
-        return None if written is None else parse_time(self._column.plain(written))
+        if (written := self._written(row)) is None:
+            return None
+        moment = self._column.plain(written)
+        if isinstance(moment, datetime) and (offset := moment.utcoffset()) is not None:
+            known = self.greatest_offset
+            self.greatest_offset = offset if known is None else max(known, offset)
+        return parse_time(moment)
 
     def _written(self, row: Row) -> object:
         date, clock = row.get("date"), row.get("time")

@@ -52,6 +52,7 @@ class PriceFile:
             self._course = self._course_of(row for _, row in self._table.rows(watch))
         self._newest_first = self._course.newest_first()
         self.is_timed, self.has_bars = reader.is_timed, reader.has_bars
+        self.signs, self.offset = reader.signs, reader.moments.greatest_offset
 
     def name_rows(self, symbol: str) -> None:
         """Gives a symbol to a file that has none."""

@@ -57,6 +57,7 @@ class RowReader:
         self.moments = Moments(hints.date_order, hints.zone)
         self.is_timed = self.has_bars = False
         self.upside_down_bars = 0
+        self.signs: set[str] = set()  # the currencies that only a price's own sign states
         self._header = header
         self._chosen = chosen_fields(hints.columns)
         self._fields = price_fields(header.names, self._chosen) if header else None
@@ -84,7 +85,7 @@ class RowReader:
         self.has_bars |= len(fields) > 1
         for name in fields:
             self.prices.observe(value := row.get(name), line)
-            if (unit := unit_of(value)) and unit != PERCENT and "currency" not in row:
+            if (unit := unit_of(value)) and unit != PERCENT:
                 self._check_unit(row, (unit, str(value), line))
         self.moments.observe(row, line)
         self.is_timed = self.is_timed or not row.keys().isdisjoint(TIMES)
@@ -92,6 +93,9 @@ class RowReader:
     def _check_unit(self, row: Row, seen: tuple[str, str, int]) -> None:
         symbol = row["symbol"] if is_name(row.get("symbol")) else self.symbol
         unit, text, line = self._units.setdefault(symbol, seen)
+        if "currency" in row:  # which the engine checks
+            return
+        self.signs.add(seen[0])
         if unit != seen[0]:
             cause = f"{seen[1]!r} is in another currency than {text!r} on line {line}."
             raise Invalid("currency_mismatch", f"{cause} Give each currency a symbol of its own.")

@@ -44,7 +44,7 @@ SETS = ("rising", "falling", "cooling")
 # Times are doubles here, since that is all Lua can read.
 _QUOTE_FIELDS = [
     *(("price", "<f8"), ("clock", "<f8"), ("seq", "<i8"), ("ticks", "<i8")),
-    *(("held_price", "<f8"), ("held_age", "<u4"), ("flags", "<u4")),
+    *(("held_price", "<f8"), ("held_age", "<u4"), ("flags", "<u2"), ("price_age", "<u2")),
 ]
 QUOTE = np.dtype(_QUOTE_FIELDS)
 # `jump` is `max_jump_pct`, or 0. It is here since feeders read the zones anyway.

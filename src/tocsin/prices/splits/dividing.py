@@ -9,10 +9,12 @@ from tocsin.prices.splits.records import Split
 
 
 def quote_after(quote: Quote, split: Split) -> Quote:
-    if quote.clock >= split.effective_at:  # it was declared late, and the price is already new
-        return quote
-    price, held = (divided(each, split.ratio) for each in (quote.price, quote.held_price))
-    return quote._replace(price=price, held_price=held)
+    """If it was declared late, either price may be new already."""
+    if quote.priced_at < split.effective_at:
+        quote = quote._replace(price=divided(quote.price, split.ratio))
+    if quote.clock - quote.held_age < split.effective_at:
+        quote = quote._replace(held_price=divided(quote.held_price, split.ratio))
+    return quote
 
 
 def alert_after(alert: Alert, split: Split, before: Quote, after: Quote) -> Alert:

@@ -37,7 +37,7 @@ def add(tx: Transaction, quotes: Mapping[int, Quote]) -> None:
     batches = defaultdict(list)
     for symbol_id, quote in quotes.items():
         if quote.known_price is not None:
-            batches[ids.partition_of(symbol_id)].append((symbol_id, quote.clock, quote.price))
+            batches[ids.partition_of(symbol_id)].append((symbol_id, quote.priced_at, quote.price))
     rows = ((p, len(batch), msgspec.json.encode(batch).decode()) for p, batch in batches.items())
     bulk.insert(tx, _NEW, rows)
 

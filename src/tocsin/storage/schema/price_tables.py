@@ -49,6 +49,7 @@ quotes = sa.Table(
     sa.Column("held_price", sa.Double, nullable=False, server_default="0"),
     filled("held_age", 0),
     filled("flags", 0),
+    filled("price_age", 0),
     # The same as they were at the last checkpoint.
     filled("base_clock", EARLIEST),
     filled("base_seq", -1),

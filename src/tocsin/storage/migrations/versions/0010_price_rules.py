@@ -28,6 +28,7 @@ def upgrade() -> None:
         ("quotes", "held_price", sa.Double()),
         ("quotes", "held_age", sa.BigInteger()),
         ("quotes", "flags", sa.BigInteger()),
+        ("quotes", "price_age", sa.BigInteger()),
     ):
         op.add_column(table, sa.Column(name, kind, nullable=False, server_default="0"))
     op.create_table(
