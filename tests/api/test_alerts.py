@@ -32,6 +32,8 @@ def test_a_new_alert_reads_back_from_its_location(app):
         "type": "one_shot",
         "cooldown_sec": None,
         "retrace_pct": None,
+        "change_pct": None,
+        "expires_at": None,
         "fire_if_met": False,
         "note": "<b>é</b>\n",
         "channel_ids": None,

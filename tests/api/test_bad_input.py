@@ -18,7 +18,7 @@ FAULTS = [
     ("symbol", 5, "invalid_field"),
     ("condition", "over", "invalid_field"),
     ("condition", ["above"], "invalid_field"),
-    ("target_price", None, "invalid_field"),
+    ("target_price", None, "missing_field"),
     ("target_price", "cheap", "invalid_price"),
     ("target_price", "NaN", "invalid_price"),
     ("target_price", True, "invalid_price"),
@@ -52,10 +52,10 @@ def test_a_bad_field_is_named(app):
 
 @on("embedded")
 def test_a_misspelt_field_comes_before_the_one_that_is_then_missing(app):
-    reply = app.request("POST", "/alerts", {"symbol": "AAPL", "condition": "above", "target": 1})
+    reply = app.request("POST", "/alerts", {"symbol": "AAPL", "when": "above", "target_price": 1})
     assert [(fault["code"], fault["field"]) for fault in reply.json["errors"]] == [
-        ("unknown_field", "target"),
-        ("missing_field", "target_price"),
+        ("unknown_field", "when"),
+        ("missing_field", "condition"),
     ]
 
 

@@ -35,6 +35,8 @@ def test_put_sets_only_the_given_fields(app):
         "currency": "USD",
         "tick_size": "0.01",
         "allow_non_positive": False,
+        "max_jump_pct": None,
+        "in_stock": True,
         "last_price": "249.5",
         "last_tick_at": at(5),
     }

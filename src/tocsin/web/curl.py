@@ -23,6 +23,12 @@ _BODIES: dict[str, object] = {
     "Preferences": {"timezone": "Europe/Berlin"},
     "SymbolEdit": {"name": "Apple Inc.", "currency": "USD"},
     "NamedSymbolEdit": {"symbol": _SYMBOL, "currency": "USD"},
+    "NewSplit": {
+        "symbol": _SYMBOL,
+        "id": "1",
+        "ratio": "4",
+        "effective_at": "2040-01-02T05:00:00Z",
+    },
     "Tick": {"symbol": _SYMBOL, "price": "250.13"},
     "JobEvent": {"type": "job_created", "job": {"id": "1", "title": "Python Developer"}},
 }
