@@ -51,14 +51,14 @@ def test_every_unique_key_of_what_users_own_starts_with_the_owner():
 
 def test_partitioning_keeps_every_row_and_what_is_unique(database):
     def row(table, number):
-        kinds = {sa.Text: "text", sa.JSON: [1], sa.Boolean: True}
-        return {column.name: kinds.get(type(column.type), number) for column in table.c}
+        kinds = {str: "text", dict: [1], bool: True}
+        return {column.name: kinds.get(column.type.python_type, number) for column in table.c}
 
-    tables = (schema.alerts, schema.fires)
-    rows = {table: [row(table, number) for number in range(100)] for table in tables}
     with mock.patch.object(migrate.command, "upgrade", partial(upgrade_to, "0007")):
         migrate._upgrade(database, 4)
     with database.write() as tx:
+        tables = [sa.Table(name, sa.MetaData(), autoload_with=tx) for name in ("alerts", "fires")]
+        rows = {table: [row(table, number) for number in range(100)] for table in tables}
         for table in tables:
             tx.execute(sa.insert(table), rows[table])
 
@@ -119,7 +119,7 @@ def test_a_store_of_the_first_schema_is_upgraded_whole(database):
     open_store(database, None, upgrade=True)
     with database.read() as tx:
         assert tx.execute(sa.select(schema.owners)).one() == (7, "ada", 3, 0, 0)
-        assert tx.execute(sa.select(schema.quotes)).one() == (1, 2.5, 3, 4, 5, 3, 4, 5)
+        assert tx.execute(sa.select(schema.quotes)).one() == (1, 2.5, 3, 4, 5, 0, 0, 0, 0, 3, 4, 5)
 
 
 def upgrade_to(revision, config, _head, real=migrate.command.upgrade):
@@ -132,7 +132,7 @@ def test_bulk_statements_keep_every_bit_of_a_price_and_of_a_number(database):
     @given(decimals.map(float), st.integers(-(2**63), 2**63 - 1))
     def check(price, number):
         with database.write() as tx:
-            row = (1, price, *[number] * 6)
+            row = (1, price, *[number] * 3, price, *[number] * 6)
             bulk.upsert(tx, schema.quotes.c, [row])
             assert tx.execute(sa.select(schema.quotes)).one() == row
 
