@@ -1,5 +1,7 @@
+import gc
 import itertools
 import os
+import shutil
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +13,7 @@ from moto.server import ThreadedMotoServer
 from tests import servers
 from tests.delivery.providers import Aws
 from tests.harness import SECRET, Harness, flush
+from tests.spares import spare_engines
 from tocsin.settings import Settings
 from tocsin.wiring import check_store
 
@@ -42,6 +45,16 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         metafunc.parametrize("seed", range(metafunc.config.getoption("--seeds")))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection walks the modules and the tests again
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _spare_engines():
+    with spare_engines():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -113,8 +126,17 @@ def settings(request, tmp_path):
     return replace(embedded, redis_url=url, queue_url=queue_url, database_url=database_url)
 
 
+@pytest.fixture(scope="session")
+def migrated_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrated") / "data"
+    check_store(Settings(folder, partitions=PARTITIONS), upgrade=True)
+    return folder
+
+
 @pytest.fixture
-def app(settings):
+def app(settings, migrated_folder):
+    if settings.embedded and not settings.data_dir.exists():
+        shutil.copytree(migrated_folder, settings.data_dir)
     with Harness(settings) as harness:
         yield harness
 

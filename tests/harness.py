@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.mail import Mail
+from tests.spares import spare_app
 from tocsin.prices.arrival import Record
 from tocsin.prices.batch import TickBatch
 from tocsin.prices.index.layout import set_names
@@ -148,6 +149,9 @@ class Harness(Client, Stepper):
     def __init__(self, settings, now=START + DAY, **limits):
         Client.__init__(self)
         Stepper.__init__(self, settings, now, replace(Limits(patience_sec=0), **limits))
+
+    def _open_app(self):
+        return spare_app(self.services)
 
     @property
     def client(self):

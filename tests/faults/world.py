@@ -16,7 +16,6 @@ import sqlalchemy as sa
 from tests.faults.gremlin import Gremlin
 from tests.faults.kinesis import NAME, Kinesis
 from tests.faults.provider import Provider
-from tests.faults.restarts import quick_restarts
 from tests.harness import START, Harness
 from tests.interference import Killed
 from tests.servers import HOST
@@ -204,7 +203,6 @@ class World(ABC):
 
         stack = ExitStack()
         stack.enter_context(self.gremlin.installed())
-        stack.enter_context(quick_restarts())
         stack.enter_context(mock.patch.object(aws, "client", return_value=self.kinesis))
         stack.enter_context(mock.patch.object(rewind, "_PAUSE_SEC", 0))
         stack.enter_context(mock.patch.object(stop, "_PAUSE_SEC", 0))

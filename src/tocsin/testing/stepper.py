@@ -1,8 +1,10 @@
 """A Tocsin with a still clock, whose background roles run only when they are told to."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Self
+
+from flask import Flask
 
 from tocsin import roles
 from tocsin.post import Post, Wrap, open_post
@@ -27,12 +29,15 @@ class Stepper:
             opened = open_services(self.settings, lambda: self.now, self.limits)
             self.services = stack.enter_context(opened)
             self.build_indexes()
-            self.flask = create_app(self.services)
+            self.flask = stack.enter_context(self._open_app())
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def _open_app(self) -> AbstractContextManager[Flask]:
+        return nullcontext(create_app(self.services))
 
     def build_indexes(self) -> None:
         self.services.rebuilder.step()

@@ -63,24 +63,24 @@ class _SymbolConverter(BaseConverter):
 
 
 def create_app(services: Services) -> Flask:
-    app = _api_of(services)
+    app = _bare_app()
+    attach(app, services)
     site.register(app, services)
     app.register_blueprint(pages.blueprint)
     app.register_blueprint(reference.blueprint)
     return app
 
 
-def openapi_document() -> Any:
-    return _bare_app().test_client().get("/openapi.json").get_json()
-
-
-def _api_of(services: Services) -> Flask:
-    """The API, without the pages."""
-    app, settings, clock = _bare_app(), services.settings, services.clock
+def attach(app: Flask, services: Services) -> None:
+    """Gives the routes what they work on."""
+    settings, clock = services.settings, services.clock
     app.extensions["tocsin.services"] = services
     app.extensions["tocsin.tokens"] = TokenChecker(secret_key(settings), settings, clock)
     app.extensions["tocsin.rate"] = RequestRate(services.redis, clock, settings.request_rate)
-    return app
+
+
+def openapi_document() -> Any:
+    return _bare_app().test_client().get("/openapi.json").get_json()
 
 
 def _bare_app() -> Flask:

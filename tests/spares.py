@@ -1,0 +1,62 @@
+"""Flask apps and SQL engines that go from test to test.
+
+A new one compiles its routes or its statements, which takes longer than most tests do.
+Each is lent to one Tocsin at a time, and keeps no data and no connection.
+"""
+
+from collections import defaultdict
+from contextlib import contextmanager
+from unittest import mock
+
+import sqlalchemy as sa
+
+from tocsin.storage import database
+from tocsin.web.app import attach, create_app
+
+_apps = defaultdict(list)
+
+
+@contextmanager
+def spare_app(services):
+    given = services.settings
+    spares = _apps[given.secret_key, given.links_url, given.embedded, given.email_url]
+    app = spares.pop() if spares and given.secret_key else create_app(services)
+    attach(app, services)
+    with mock.patch.dict(app.config):
+        yield app
+    spares.append(app)
+
+
+class _Engines:
+    def __init__(self, make):
+        self._make = make
+        self._spares = defaultdict(list)
+        self._lent_for = {}
+
+    def __call__(self, url):
+        spares = self._spares[url.set(database="")]
+        engine = spares.pop() if spares else self._new(url, spares)
+        self._lent_for[engine] = url.database
+        return engine
+
+    def _new(self, url, spares):
+        engine = self._make(url)
+
+        @sa.event.listens_for(engine, "do_connect")
+        def redirect(_dialect, _record, arguments, options):
+            if engine.name == "sqlite":
+                arguments[0] = self._lent_for[engine]
+            else:
+                options["dbname"] = self._lent_for[engine]
+
+        @sa.event.listens_for(engine, "engine_disposed")
+        def take_back(_engine):
+            if engine not in spares:
+                spares.append(engine)
+
+        return engine
+
+
+def spare_engines():
+    makers = ("_postgresql_engine", "_sqlite_engine")
+    return mock.patch.multiple(database, **{n: _Engines(getattr(database, n)) for n in makers})
