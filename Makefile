@@ -8,7 +8,7 @@ run: .venv/installed  ## Start the demo
 	@$(BIN)/tocsin serve --demo $(ARGS)
 
 test: lint  ## Run every check of the code
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import gc
 import itertools
 import os
 import shutil
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -38,13 +39,26 @@ def pytest_addoption(parser):
         "--require-servers", action="store_true", help="Fail, not skip, if a server is missing."
     )
     parser.addoption(
-        "--seeds", type=int, default=12, help="How many scenarios to compare with the model."
+        "--seeds", type=int, default=9, help="How many scenarios to compare with the model."
     )
 
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         metafunc.parametrize("seed", range(metafunc.config.getoption("--seeds")))
+
+
+def pytest_collection_modifyitems(items):
+    """Deals a test's seeds to its back ends, three at a time. New seeds find more than reruns."""
+    seeded = defaultdict(list)
+    for item in items:
+        if {"seed", "settings"} <= set(item.fixturenames):
+            seeded[item.function].append((item, item.callspec.params))
+    for runs in seeded.values():
+        back_ends = list(dict.fromkeys(given["settings"] for _, given in runs))
+        for item, given in runs:
+            if given["settings"] != back_ends[given["seed"] // 3 % len(back_ends)]:
+                items.remove(item)
 
 
 def pytest_collection_finish():

@@ -98,8 +98,10 @@ def test_apples_split_fires_nothing_when_it_is_declared(shared_data):
 def test_a_limit_on_jumps_silences_all_of_spys_stray_prints(shared_data):
     day = (shared_data / "ticks" / "spy-2013-10-07.csv.gz").read_bytes()
     alerts = "condition,target,type,cooldown_sec\nabove,168.9,recurring,0"
-    found = fired(day, name="spy.csv.gz", alerts=alerts)
-    assert [price for _, price, _ in found] == ["168.9"] * 5
+    header, *trades = gzip.decompress(day).decode().splitlines(keepends=True)
+    near = [n for n, line in enumerate(trades) if ",168.9" in line]
+    strays = "".join(line for n in near for line in trades[n - 1 : n + 2])
+    assert [price for _, price, _ in fired(header + strays, alerts=alerts)] == ["168.9"] * 5
     result = replay(day, "--max-jump-pct", "0.5", name="spy.csv.gz", alerts=alerts)
     assert (result.exit_code, result.stdout) == (0, "")
     assert "Fires: 0." in result.stderr

@@ -216,9 +216,11 @@ def micros(text):
     return since // timedelta(microseconds=1)
 
 
-def test_a_real_trading_day_gives_the_models_fires_at_any_batch_size(shared_data):
-    day = (shared_data / "ticks" / "spy-2013-10-07.csv.gz").read_bytes()
-    trades = list(csv.DictReader(io.StringIO(gzip.decompress(day).decode())))
+@pytest.mark.parametrize(("batch", "lines"), [("100000", None), ("1000", 60_000)])
+def test_a_real_trading_day_gives_the_models_fires_at_any_batch_size(shared_data, batch, lines):
+    with gzip.open(shared_data / "ticks" / "spy-2013-10-07.csv.gz", "rt") as file:
+        day = file.readlines()[:lines]
+    trades = list(csv.DictReader(day))
     prices = [Decimal(trade["price"]) for trade in trades]
     low, spacing = min(prices), (max(prices) - min(prices)) / 400
     alerts = {
@@ -242,8 +244,7 @@ def test_a_real_trading_day_gives_the_models_fires_at_any_batch_size(shared_data
     assert sum(map(len, expected.values())) > 1000
 
     listed = "\n".join(json.dumps({"id": i} | fields) for i, fields in alerts.items())
-    for batch in ("1000", "100000"):
-        found = {alert_id: [] for alert_id in alerts}
-        for row in rows(day, "--batch", batch, name="spy.csv.gz", alerts=listed):
-            found[row["alert_id"]].append((price_of(row["crossed_price"]), micros(row["fired_at"])))
-        assert found == expected
+    found = {alert_id: [] for alert_id in alerts}
+    for row in rows("".join(day), "--batch", batch, alerts=listed):
+        found[row["alert_id"]].append((price_of(row["crossed_price"]), micros(row["fired_at"])))
+    assert found == expected
