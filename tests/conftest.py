@@ -2,6 +2,7 @@ import gc
 import itertools
 import os
 import shutil
+import signal
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -41,6 +42,11 @@ def pytest_addoption(parser):
     parser.addoption(
         "--seeds", type=int, default=9, help="How many scenarios to compare with the model."
     )
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):

@@ -116,7 +116,7 @@ def test_drops_overlaps_and_an_outage_give_the_models_fires(app, request, name, 
     def service(environ, respond):
         if is_up.is_set():
             return app.flask(environ, respond)
-        respond("503 Service Unavailable", [])
+        respond("503 Service Unavailable", [("Content-Length", "0")])
         return []
 
     half = len(frames) // 2
