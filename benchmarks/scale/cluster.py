@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
 from unittest import mock
@@ -18,6 +19,7 @@ from tests import servers
 from tests.faults.kinesis import NAME, Kinesis
 from tests.model import Model
 from tocsin import aws, roles, times
+from tocsin.errors import Unavailable
 from tocsin.prices import frames
 from tocsin.prices.batch import TickBatch
 from tocsin.prices.numbers import to_decimal
@@ -100,7 +102,7 @@ def run(quick: bool) -> list[Figure]:
         whole = _work_shares(services, market)
         progress("Spreading the hot symbol")
         services.monitor.pin(market.symbol_ids[0], _BANDS)
-        _trade_while(services.mover.step, market)
+        _trade_while(partial(_move_some, services), market)
         banded = _work_shares(services, market)
         progress("Resharding")
         rebuilds = _reshard_under_load(services, market)
@@ -114,6 +116,13 @@ def run(quick: bool) -> list[Figure]:
         *_shares("whole", "with no bands", whole),
         *_shares("banded", f"with {_BANDS} bands", banded),
     ]
+
+
+def _move_some(services: Services) -> bool:
+    try:
+        return services.mover.step()
+    except Unavailable:  # it gives way while the crowd's fires are recorded, and tries again
+        return True
 
 
 def _trade_while(is_going_on: Callable[[], bool], market: _Market) -> None:
