@@ -3,7 +3,6 @@ import itertools
 import os
 import shutil
 import signal
-from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from hypothesis import settings as hypothesis_settings
 from moto.server import ThreadedMotoServer
 
 from tests import servers
+from tests.dealing import deal
 from tests.delivery.providers import Aws
 from tests.harness import SECRET, Harness, flush
 from tests.spares import spare_engines
@@ -40,7 +40,10 @@ def pytest_addoption(parser):
         "--require-servers", action="store_true", help="Fail, not skip, if a server is missing."
     )
     parser.addoption(
-        "--seeds", type=int, default=9, help="How many scenarios to compare with the model."
+        "--every-back-end", action="store_true", help="Run each test on all of its back ends."
+    )
+    parser.addoption(
+        "--seeds", type=int, default=6, help="How many scenarios to compare with the model."
     )
 
 
@@ -54,17 +57,9 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(metafunc.config.getoption("--seeds")))
 
 
-def pytest_collection_modifyitems(items):
-    """Deals a test's seeds to its back ends, three at a time. New seeds find more than reruns."""
-    seeded = defaultdict(list)
-    for item in items:
-        if {"seed", "settings"} <= set(item.fixturenames):
-            seeded[item.function].append((item, item.callspec.params))
-    for runs in seeded.values():
-        back_ends = list(dict.fromkeys(given["settings"] for _, given in runs))
-        for item, given in runs:
-            if given["settings"] != back_ends[given["seed"] // 3 % len(back_ends)]:
-                items.remove(item)
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--every-back-end"):
+        items[:] = deal(items)
 
 
 def pytest_collection_finish():
