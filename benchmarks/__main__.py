@@ -15,7 +15,7 @@ from tests.servers import NotInstalled
 
 @click.command()
 @click.argument("name", type=click.Choice(["ticks", "delivery", "jobs", "scale", "all"]))
-@click.option("--quick", is_flag=True, help="Fit in five minutes.")
+@click.option("--quick", is_flag=True, help="Use smaller sizes, for a run of minutes.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.option("--check", is_flag=True, help="Exit with 1 if a bar is missed.")
 @click.option("--opensearch", metavar="URL", help="Compare `jobs` with the percolator there.")
