@@ -16,7 +16,7 @@ from websockets.sync.server import serve
 from werkzeug.serving import make_server
 
 from tests.commands.processes import TOCSIN, environment, started
-from tests.harness import START, at
+from tests.harness import START, at, on
 from tests.model import Model
 from tests.servers import HOST
 from tocsin.cli import feed_live
@@ -85,14 +85,14 @@ def trades(frames):
             yield frame["product_id"], frame["price"], parse_time(frame["time"]), frame["trade_id"]
 
 
+@on("embedded")
 @pytest.mark.parametrize(
-    ("settings", "name", "capture", "how"),
+    ("name", "capture", "how"),
     [
-        ("embedded", "coinbase", None, signal.SIGINT),
-        ("embedded", "binance", "binance-trades.jsonl.gz", signal.SIGTERM),
-        ("servers", "coinbase", "coinbase-matches.jsonl", signal.SIGTERM),
+        ("coinbase", None, signal.SIGINT),
+        ("binance", "binance-trades.jsonl.gz", signal.SIGTERM),
+        ("coinbase", "coinbase-matches.jsonl", signal.SIGTERM),
     ],
-    indirect=["settings"],
 )
 def test_drops_overlaps_and_an_outage_give_the_models_fires(app, request, name, capture, how):
     frames = [coinbase(seq, 100 + seq * 7 % 5) for seq in range(60)]
