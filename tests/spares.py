@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from tocsin.storage import database
 from tocsin.web.app import attach, create_app
+from tocsin.wiring import secret_key
 
 _apps = defaultdict(list)
 
@@ -19,9 +20,12 @@ _apps = defaultdict(list)
 @contextmanager
 def spare_app(services):
     given = services.settings
-    spares = _apps[given.secret_key, given.links_url, given.embedded, given.email_url]
-    app = spares.pop() if spares and given.secret_key else create_app(services)
-    attach(app, services)
+    spares = _apps[secret_key(given), given.links_url, given.embedded, given.email_url]
+    if spares:
+        app = spares.pop()
+        attach(app, services)
+    else:
+        app = create_app(services)
     with mock.patch.dict(app.config):
         yield app
     spares.append(app)
