@@ -51,8 +51,8 @@ def test_every_unique_key_of_what_users_own_starts_with_the_owner():
 
 def test_partitioning_keeps_every_row_and_what_is_unique(database):
     def row(table, number):
-        kinds = {str: "text", dict: [1], bool: True}
-        return {column.name: kinds.get(column.type.python_type, number) for column in table.c}
+        kinds = {sa.Text: "text", sa.JSON: [1], sa.Boolean: True}
+        return {c.name: kinds.get(type(c.type.as_generic()), number) for c in table.c}
 
     with mock.patch.object(migrate.command, "upgrade", partial(upgrade_to, "0007")):
         migrate._upgrade(database, 4)
