@@ -49,8 +49,8 @@ KEYS = {
 SETS = ("rising", "falling", "cooling")
 
 
-def key_prefix(partition: int) -> str:
-    return f"tocsin:prices:{VERSION}:{{{partition}}}:"
+def key_prefix(partition: int, version: int = VERSION) -> str:
+    return f"tocsin:prices:{version}:{{{partition}}}:"
 
 
 def set_names(slots: Iterable[int]) -> list[str]:

@@ -45,12 +45,12 @@ class Limits:
 
 
 class Partition:
-    def __init__(self, redis: Redis, number: int, limits: Limits, caller: str) -> None:
+    def __init__(self, redis: Redis, number: int, limits: Limits, caller: str, prefix: str) -> None:
         self.caller = caller
         self.redis = redis
         self.number = number
         self.limits = limits
-        self._prefix = layout.key_prefix(number)
+        self._prefix = prefix
         self._keys: dict[str, list[str]] = {}
 
     def key(self, name: str) -> str:
@@ -91,10 +91,20 @@ class Call(NamedTuple):
 class Index:
     """All the partitions. `caller` is a rebuilder's id, by which scripts know it, or else empty."""
 
-    def __init__(self, redis: Redis, partitions: int, limits: Limits, caller: str = "") -> None:
+    def __init__(
+        self,
+        redis: Redis,
+        partitions: int,
+        limits: Limits,
+        caller: str = "",
+        version: int = layout.VERSION,
+    ) -> None:
         self.limits = limits
         self.caller = caller
-        self.partitions = [Partition(redis, number, limits, caller) for number in range(partitions)]
+        self.partitions = [
+            Partition(redis, number, limits, caller, layout.key_prefix(number, version))
+            for number in range(partitions)
+        ]
         self.redis = redis
 
     @property
@@ -104,6 +114,10 @@ class Index:
     def for_a_rebuilder(self) -> "Index":
         """A view with a caller id of its own, which may write to what it rebuilds."""
         return Index(self.redis, len(self.partitions), self.limits, random_id())
+
+    def in_layout(self, version: int) -> "Index":
+        """A view of the keys that a release with that version of the layout wrote."""
+        return Index(self.redis, len(self.partitions), self.limits, self.caller, version)
 
     def __getitem__(self, number: int) -> Partition:
         return self.partitions[number]
