@@ -1,6 +1,5 @@
 """The packed tick frame: many ticks in a few bytes each. docs/tick-frame.md gives the format."""
 
-import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from tocsin import times
 from tocsin.errors import Invalid, TooLarge
 from tocsin.prices.kernel import frame_sizes
 from tocsin.prices.kernel.batch import Floats, Ints, TickBatch, starts_of
+from tocsin.prices.kernel.frame_unpacking import accumulate, divide, survey_counts, survey_names
 from tocsin.prices.kernel.names import Names
 from tocsin.prices.kernel.ticks import IN_STOCK, MAX_CURRENCY_LENGTH, SOLD_OUT, read_tick
 from tocsin.prices.rules.numbers import DIGITS, parse_price, to_decimal
@@ -35,7 +35,6 @@ MAX_UNPACKED_BYTES = 64 * 2**20
 _POWERS_OF_TEN = np.array([float(10**scale) for scale in range(23)])
 _MAX_SCALE = 400
 _INTEGERS = {width: np.dtype(f"<i{width}") for width in (1, 2, 4, 8)}
-_LINES_OF_NAMES = re.compile(rf".{{1,{MAX_NAME_LENGTH}}}+(?:\n.{{1,{MAX_NAME_LENGTH}}}+)*+")
 _ABSENT = Raw()
 _CHEAP_TO_DECODE = 2 * 2**20  # bytes. A larger part is measured before it is decoded.
 
@@ -193,27 +192,30 @@ def decode(frame: bytes, max_ticks: int = MAX_TICKS) -> TickBatch:
     """Raises `Invalid` for anything that `encode` could not have written."""
     body = _open(frame)
     names = _symbols(body, max_ticks)
-    runs = names.count("\n") + 1
+    runs, names_fit, is_printable = survey_names(names)
     _check_size(runs, max_ticks)
     counts = _unpack(body.counts, runs)
-    _expect(_least(counts) > 0, "a run has no ticks")
-    _check_size(_greatest(counts), max_ticks)  # first, so that the sum can't overflow
-    starts = starts_of(counts)
-    total = int(starts[-1] + counts[-1])
+    least, total = survey_counts(counts.data, max_ticks)
+    _expect(least > 0, "a run has no ticks")
     _check_size(total, max_ticks)
     currencies = _labels(body.currencies, _currencies_decoder, runs)
     asset_types = _labels(body.asset_types, _asset_types_decoder, runs)
-    _check_text(names, currencies)
+    _expect(names_fit, "a symbol is empty or too long")
+    is_printable = is_printable and "".join(filter(None, currencies)).isprintable()
+    _expect(is_printable, "a symbol or a currency is not printable")
 
-    digits = _unpack_column(body.digits, starts, total)
-    time = _unpack_column(body.times, starts, total)
-    seq = _unpack_column(body.seqs, starts, total) if body.seqs else np.full(total, NO_SEQ)
-    _expect(_is_within(time, times.EARLIEST, times.LATEST), "a time is out of range")
-    _expect(not body.seqs or _least(seq) >= NO_SEQ, "a seq is negative")
+    digits, _, _ = _unpack_column(body.digits, counts, total)
+    time, earliest, latest = _unpack_column(body.times, counts, total)
+    if body.seqs:
+        seq, least_seq, _ = _unpack_column(body.seqs, counts, total)
+    else:
+        seq, least_seq = np.full(total, NO_SEQ), NO_SEQ
+    _expect(earliest >= times.EARLIEST and latest <= times.LATEST, "a time is out of range")
+    _expect(least_seq >= NO_SEQ, "a seq is negative")
     price = _prices(digits, _unpack(body.scales, runs), counts)
     if body.stock:
         stock = _unpack(body.stock, total)
-        _expect(_is_within(stock, -1, 1), "a stock mark is not -1, 0 or 1")
+        _expect(stock.min() >= -1 and stock.max() <= 1, "a stock mark is not -1, 0 or 1")
         price[stock < 0], price[stock > 0] = SOLD_OUT, IN_STOCK
     return TickBatch(Names(names, runs), counts, price, time, seq, currencies, asset_types)
 
@@ -221,7 +223,8 @@ def decode(frame: bytes, max_ticks: int = MAX_TICKS) -> TickBatch:
 def _open(frame: bytes) -> _Body:
     _expect(frame.startswith(MAGIC) and len(frame) > len(MAGIC), "it doesn't start as one")
     version, compressed = frame[len(MAGIC)], frame[len(MAGIC) + 1 :]
-    _expect(version == VERSION, f"it has version {version}, and this release reads {VERSION}")
+    if version != VERSION:
+        raise _malformed(f"it has version {version}, and this release reads {VERSION}")
     try:
         size = zstandard.frame_content_size(compressed)
         _expect(0 < size <= MAX_UNPACKED_BYTES, "its size is not stated, or is over 64 MiB")
@@ -263,58 +266,26 @@ def _labels(raw: Raw, decoder: msgspec.msgpack.Decoder[list[T]], runs: int) -> l
     return _decoded(raw, decoder)
 
 
-def _check_text(symbols: str, currencies: list[str | None]) -> None:
-    _expect(_LINES_OF_NAMES.fullmatch(symbols), "a symbol is empty or too long")
-    text = symbols.replace("\n", " ") + "".join(filter(None, currencies))
-    _expect(text.isprintable(), "a symbol or a currency is not printable")
-
-
-def _view(packed: _Packed, count: int) -> Ints:
-    """The integers at their stored width, not copied."""
-    _expect(len(packed.data) == count * packed.width, "a column has the wrong length")
-    return np.frombuffer(packed.data, _INTEGERS[packed.width])
-
-
 def _unpack(packed: _Packed, count: int) -> Ints:
-    return _view(packed, count).astype(np.int64)
+    if len(packed.data) != count * packed.width:
+        raise _malformed("a column has the wrong length")
+    return np.frombuffer(packed.data, _INTEGERS[packed.width]).astype(np.int64)
 
 
-def _unpack_column(column: _Column, starts: Ints, total: int) -> Ints:
-    values = _unpack(column.steps, total)
-    if column.unit > 1:
-        values *= column.unit
-    # Make each run's first step the jump from the end of the run before. One sum then does it all.
-    values[starts] = _view(column.firsts, len(starts))
-    values[starts[1:]] -= np.add.reduceat(values, starts)[:-1]
-    return np.add.accumulate(values, out=values)
-
-
-def _least(values: Ints) -> int:
-    """On arrays as short as a frame's, `argmin` is quicker than `min`, which has more set-up."""
-    return values.item(values.argmin())
-
-
-def _greatest(values: Ints) -> int:
-    return values.item(values.argmax())
-
-
-def _is_within(values: Ints, least: int, most: int) -> bool:
-    return _least(values) >= least and _greatest(values) <= most
+def _unpack_column(column: _Column, counts: Ints, total: int) -> tuple[Ints, int, int]:
+    """The values, the least of them, and the greatest."""
+    values, firsts = _unpack(column.steps, total), _unpack(column.firsts, len(counts))
+    return values, *accumulate(values.data, firsts.data, column.unit, counts.data)
 
 
 def _prices(digits: Ints, scales: Ints, counts: Ints) -> Floats:
-    prices: Floats = digits / _POWERS_OF_TEN.take(scales, mode="clip").repeat(counts)
-    most = 10**DIGITS - 1
-    if _is_within(scales, 0, len(_POWERS_OF_TEN) - 1) and _is_within(digits, -most, most):
-        return prices
-
-    is_usual_scale = (scales >= 0) & (scales < len(_POWERS_OF_TEN))
-    _expect(scales.min() >= -_MAX_SCALE and scales.max() <= _MAX_SCALE, "a scale is too large")
-    scale_of = scales.repeat(counts)
-    is_unusual = ~is_usual_scale.repeat(counts) | (digits <= -(10**DIGITS)) | (digits >= 10**DIGITS)
-    for row in np.flatnonzero(is_unusual):
+    prices = np.empty(len(digits))
+    if unusual := divide(digits.data, scales.data, counts.data, prices.data):
+        _expect(scales.min() >= -_MAX_SCALE and scales.max() <= _MAX_SCALE, "a scale is too large")
+        scale_of = scales.repeat(counts)
         try:
-            prices[row] = parse_price(Decimal(f"{digits[row]}e{-scale_of[row]}"))
+            for row in unusual:
+                prices[row] = parse_price(Decimal(f"{digits[row]}e{-scale_of[row]}"))
         except Invalid:
             raise _malformed("a price is out of range") from None
     return prices
