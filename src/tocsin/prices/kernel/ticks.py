@@ -1,8 +1,21 @@
-"""One tick, read from JSON or from a row of a file."""
+"""Reads ticks from the fields of their JSON form: one at a time, or many into columns.
 
-from collections.abc import Mapping
+`parse_price` and `parse_time` define what a price and a time are. They work in `Decimal` and
+`datetime`, and take over a microsecond each. But nearly every feed spells them in one of a few
+ways, such as `"167.57"` and `"2013-10-07T13:30:00.125Z"`, which need only a little arithmetic.
+
+So each usual spelling has a quick reading here. A quick reading never refuses a value. It either
+gives exactly what the general function would, or says that it is unsure, and then the general
+function decides.
+"""
+
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import cython
+import numpy as np
 
 from tocsin.errors import Invalid
 from tocsin.prices.rules.numbers import parse_price
@@ -11,11 +24,23 @@ from tocsin.prices.rules.symbol import AssetType
 from tocsin.text import MAX_NAME_LENGTH, is_name, whole_number
 from tocsin.times import parse_time
 
+if not cython.compiled:
+    from tocsin.prices.kernel.c_types import FloatView, IntView, i64
+
 MAX_CURRENCY_LENGTH = 16
 MAX_SEQ = 2**63 - 1
 
 # What stands for the price of a tick that only says whether a product is available.
 SOLD_OUT, IN_STOCK = -inf, inf
+
+_ASSET_TYPES: dict[object, AssetType] = {kind.value: kind for kind in AssetType}
+
+# What a quick reading gives when it is unsure. They read no number below 0.
+_UNSURE = cython.declare(i64, -1)
+
+_E11 = cython.declare(i64, 100_000_000_000)
+_E14 = cython.declare(i64, 100_000_000_000_000)
+_E17 = cython.declare(i64, 100_000_000_000_000_000)
 
 
 class Tick(NamedTuple):
@@ -29,45 +54,392 @@ class Tick(NamedTuple):
 
 def read_tick(fields: object, arrived_at: int) -> Tick:
     """Raises `Invalid`, whose code is the reason that the sender is given."""
-    if not isinstance(fields, dict | Mapping):
-        raise Invalid("invalid_tick", "A tick is an object with a symbol and a price.")
-    symbol, ts, seq = fields.get("symbol"), fields.get("ts"), fields.get("seq")
-    currency, asset_type = fields.get("currency"), fields.get("asset_type")
+    tick = _TickReader()
+    tick.read(fields, arrived_at)
+    return Tick(tick.symbol, tick.price, tick.time, tick.seq, tick.currency, tick.asset_type)
 
-    if not is_name(symbol):
-        raise Invalid("invalid_symbol", f"A symbol is 1 to {MAX_NAME_LENGTH} printable characters.")
-    if currency is not None and not is_name(currency, MAX_CURRENCY_LENGTH):
-        raise Invalid(
-            "invalid_currency", f"A currency is 1 to {MAX_CURRENCY_LENGTH} printable characters."
+
+@cython.final
+@cython.cclass
+class _TickReader:
+    """Checks a tick's fields, and holds them until it reads the next."""
+
+    symbol: Any
+    price: float
+    time: i64
+    seq: i64
+    currency: Any
+    asset_type: Any
+
+    @cython.cfunc
+    def read(self, item: Any, arrived_at: i64) -> None:
+        if type(item) is dict:  # the same steps as below, which Cython makes far faster for a dict
+            fields: dict[str, Any] = item
+            self._label(fields.get("symbol"), fields.get("currency"))
+            self._price(fields.get("price"), fields.get("in_stock"))
+            self._place(fields.get("ts"), fields.get("seq"), arrived_at)
+            self._classify(fields.get("asset_type"))
+        elif isinstance(item, Mapping):
+            self._label(item.get("symbol"), item.get("currency"))
+            self._price(item.get("price"), item.get("in_stock"))
+            self._place(item.get("ts"), item.get("seq"), arrived_at)
+            self._classify(item.get("asset_type"))
+        else:
+            raise Invalid("invalid_tick", "A tick is an object with a symbol and a price.")
+
+    @cython.cfunc
+    def _label(self, symbol: object, currency: object) -> None:
+        if not (_is_plain_name(symbol) or is_name(symbol)):
+            raise Invalid(
+                "invalid_symbol", f"A symbol is 1 to {MAX_NAME_LENGTH} printable characters."
+            )
+        if not (
+            currency is None or _is_plain_name(currency) or is_name(currency, MAX_CURRENCY_LENGTH)
+        ):
+            raise Invalid(
+                "invalid_currency",
+                f"A currency is 1 to {MAX_CURRENCY_LENGTH} printable characters.",
+            )
+        self.symbol, self.currency = symbol, currency
+
+    @cython.cfunc
+    def _price(self, price: object, in_stock: object) -> None:
+        if in_stock is False:
+            self.price = SOLD_OUT
+        elif in_stock is True and price is None:
+            self.price = IN_STOCK
+        elif in_stock is None or in_stock is True:
+            self.price = read_price(price)
+        else:
+            raise Invalid("invalid_in_stock", "in_stock is true or false.")
+
+    @cython.cfunc
+    def _place(self, ts: object, seq: Any, arrived_at: i64) -> None:
+        self.time = arrived_at if ts is None else read_time(ts)
+        if seq is None:
+            self.seq = NO_SEQ
+            return
+        self.seq = _plain_int(seq)
+        if self.seq == _UNSURE:
+            number = whole_number(seq, MAX_SEQ)
+            if number is None:
+                raise Invalid("invalid_seq", "A seq is a whole number from 0 to 2^63 - 1.")
+            self.seq = number
+
+    @cython.cfunc
+    def _classify(self, asset_type: object) -> None:
+        self.asset_type = _ASSET_TYPES.get(asset_type) if isinstance(asset_type, str) else None
+        if self.asset_type is None and asset_type is not None:
+            raise Invalid("invalid_asset_type", "An asset type is stock or product.")
+
+
+def read_columns(
+    items: Iterable[object], arrived_at: i64, room: i64
+) -> tuple[tuple[Any, ...], dict[int, Invalid]]:
+    """The fields of a `TickBatch` of the valid ticks, and the others' errors, by their indexes.
+
+    The columns start with `room` for that many ticks, and grow if there are more.
+    """
+    tick = _TickReader()
+    columns = _Columns(room)
+    errors = {}
+    for index, item in enumerate(items):
+        try:
+            tick.read(item, arrived_at)
+        except Invalid as error:
+            errors[index] = error.with_traceback(None)  # which is many times the error's size
+        else:
+            columns.add(tick)
+    return columns.fields(), errors
+
+
+@cython.final
+@cython.cclass
+class _Columns:
+    size: i64
+    arrays: list[Any]
+    counts: IntView
+    price: FloatView
+    time: IntView
+    seq: IntView
+    symbols: list[Any]
+    # These two stay empty until a run has either.
+    currencies: list[Any]
+    asset_types: list[Any]
+    # The labels of the last run.
+    symbol: Any
+    currency: Any
+    asset_type: Any
+
+    def __init__(self, room: i64) -> None:
+        self.size = 0
+        self.symbols, self.currencies, self.asset_types = [], [], []
+        self.symbol = self.currency = self.asset_type = None
+        self._use([np.empty(room, kind) for kind in (np.int64, np.float64, np.int64, np.int64)])
+
+    @cython.cfunc
+    def _use(self, arrays: list[Any]) -> None:
+        self.arrays = arrays
+        self.counts, self.price, self.time, self.seq = [array.data for array in arrays]
+
+    @cython.cfunc
+    def add(self, tick: _TickReader) -> None:
+        if self.size == len(self.price):
+            self._use([np.resize(array, 2 * self.size + 64) for array in self.arrays])
+        if (
+            tick.symbol != self.symbol
+            or tick.asset_type is not self.asset_type
+            or (tick.currency is not self.currency and tick.currency != self.currency)
+        ):
+            self._start_run(tick)
+        self.counts[len(self.symbols) - 1] += 1
+        self.price[self.size] = tick.price
+        self.time[self.size] = tick.time
+        self.seq[self.size] = tick.seq
+        self.size += 1
+
+    @cython.cfunc
+    def _start_run(self, tick: _TickReader) -> None:
+        self.symbol, self.currency, self.asset_type = tick.symbol, tick.currency, tick.asset_type
+        run = len(self.symbols)
+        self.counts[run] = 0
+        self.symbols.append(tick.symbol)
+        if self.currencies or tick.currency is not None or tick.asset_type is not None:
+            if not self.currencies:
+                self.currencies, self.asset_types = [None] * run, [None] * run
+            self.currencies.append(tick.currency)
+            self.asset_types.append(tick.asset_type)
+
+    def fields(self) -> tuple[Any, ...]:
+        counts, price, time, seq = self.arrays
+        return (
+            self.symbols,
+            counts[: len(self.symbols)],
+            price[: self.size],
+            time[: self.size],
+            seq[: self.size],
+            self.currencies if any(self.currencies) else (),
+            self.asset_types if any(self.asset_types) else (),
         )
-    return Tick(
-        symbol,
-        _price(fields.get("price"), fields.get("in_stock")),
-        arrived_at if ts is None else parse_time(ts),
-        NO_SEQ if seq is None else _seq(seq),
-        currency,
-        None if asset_type is None else _asset_type(asset_type),
-    )
 
 
-def _price(value: object, in_stock: object) -> float:
-    if in_stock is None:
-        return parse_price(value)
-    if not isinstance(in_stock, bool):
-        raise Invalid("invalid_in_stock", "in_stock is true or false.")
-    if not in_stock:
-        return SOLD_OUT
-    return IN_STOCK if value is None else parse_price(value)
+@cython.cfunc
+def _is_plain_name(value: Any) -> bool:
+    """Whether this is printable ASCII, and short enough for either a symbol or a currency."""
+    if type(value) is not str:
+        return False
+    text: str = value
+    for character in text:
+        if not " " <= character <= "~":
+            return False
+    return 0 < len(text) <= 16
 
 
-def _seq(value: object) -> int:
-    seq = whole_number(value, MAX_SEQ)
-    if seq is None:
-        raise Invalid("invalid_seq", "A seq is a whole number from 0 to 2^63 - 1.")
-    return seq
+@cython.cfunc
+def _plain_int(value: Any) -> i64:
+    if type(value) is int and 0 <= value <= MAX_SEQ:
+        number: i64 = value
+        return number
+    return _UNSURE
 
 
-def _asset_type(value: object) -> AssetType:
-    if isinstance(value, str) and value in list(AssetType):
-        return AssetType(value)
-    raise Invalid("invalid_asset_type", "An asset type is stock or product.")
+@cython.ccall
+def read_price(value: Any) -> float:
+    """`parse_price`, faster."""
+    price: float = _UNSURE
+    if type(value) is str:
+        price = _price_of_text(value)
+    elif type(value) is float:
+        price = _price_of_float(value)
+        if price == _UNSURE:
+            price = _price_of_text(repr(value))
+    elif type(value) is Decimal:
+        price = _price_of_text(str(value))
+    elif (whole := _plain_int(value)) < 10 * _E14:
+        price = whole
+    return parse_price(value) if price == _UNSURE else price
+
+
+@cython.cfunc
+def _price_of_text(text: str) -> float:
+    """Reads digits, with or without a point, and rounds them to 15, half to even.
+
+    The digits and the power of ten are both exact as doubles, so dividing them gives the double
+    that is nearest to the decimal.
+    """
+    digits: i64 = 0
+    divisor: float = 1
+    has_point = has_digit = False
+    first_dropped: i64 = -1
+    is_rest_zero = True
+    for character in text:
+        digit: i64 = ord(character) - ord("0")
+        if character == "." and not has_point:
+            has_point = True
+        elif not 0 <= digit <= 9:
+            return _UNSURE
+        elif digits < _E14:
+            digits, has_digit = 10 * digits + digit, True
+            if has_point:
+                divisor *= 10
+        elif not has_point:
+            return _UNSURE
+        elif first_dropped < 0:
+            first_dropped = digit
+        elif digit:
+            is_rest_zero = False
+    if first_dropped > 5 or (first_dropped == 5 and (digits % 2 == 1 or not is_rest_zero)):
+        digits += 1
+    return digits / divisor if has_digit and divisor <= 1e22 else _UNSURE
+
+
+@cython.cfunc
+def _price_of_float(value: float) -> float:
+    """Rounds the float's `repr` to 15 digits, without making the `repr`.
+
+    Scaled to 15 whole digits, the float differs from its `repr` by two roundings, each of at most
+    1.12e-16 of its size. So they round alike, unless they are that near to a half.
+    """
+    if not 1e-7 <= value < 1e15:
+        return _UNSURE
+    scale: float = 1
+    while value * (scale * 10) < 1e15:
+        scale *= 10
+    scaled = value * scale
+    digits: i64 = int(scaled + 0.5)
+    return digits / scale if abs(scaled - digits) < 0.5 - scaled * 2.3e-16 else _UNSURE
+
+
+@cython.ccall
+def read_time(value: Any) -> i64:
+    """`parse_time`, faster."""
+    moment: i64 = _UNSURE
+    if type(value) is str:
+        moment = _time_of_rfc3339(value)
+        if moment == _UNSURE:
+            moment = _time_of_epoch_text(value)
+    elif type(value) is float:
+        moment = _time_of_seconds(value)
+        if moment == _UNSURE:
+            moment = _time_of_epoch_text(repr(value))
+    elif type(value) is Decimal:
+        moment = _time_of_epoch_text(str(value))
+    elif (whole := _plain_int(value)) != _UNSURE:
+        moment = _time_of_epoch(whole, 0)
+    if moment == _UNSURE:
+        moment = parse_time(value)
+    return moment
+
+
+@cython.cfunc
+def _time_of_epoch(whole: i64, millionths: i64) -> i64:
+    """The number's size tells its unit: seconds, ms, µs or ns."""
+    if whole < _E11:
+        return whole * 1_000_000 + millionths
+    if whole < _E14:
+        return whole * 1000 + millionths // 1000
+    return whole if whole < _E17 else whole // 1000
+
+
+@cython.cfunc
+def _time_of_epoch_text(text: str) -> i64:
+    size = len(text)
+    point = _end_of_digits(text, 0)
+    if not 0 < point <= 19 or (point == 19 and text[0] == "9"):  # it might not fit in 63 bits
+        return _UNSURE
+    # Past 28 digits, `Decimal` rounds.
+    if point < size and not (text[point] == "." and point + 1 < size <= 28):
+        return _UNSURE
+    if point < size and _end_of_digits(text, point + 1) < size:
+        return _UNSURE
+    return _time_of_epoch(_number_at(text, 0, point), _millionths_at(text, point + 1, size))
+
+
+@cython.cfunc
+def _time_of_seconds(value: float) -> i64:
+    """Cuts the float's `repr` off at the microsecond, without making the `repr`.
+
+    In this range each microsecond has a double of its own. If the float is one of those, that is
+    its `repr`. If not, it lies between the same two microseconds as its `repr` does.
+    """
+    if not 1 <= value < 4e9:
+        return _UNSURE
+    nearest: i64 = int(value * 1e6 + 0.5)
+    return nearest - 1 if nearest / 1e6 > value else nearest
+
+
+@cython.cfunc
+def _time_of_rfc3339(text: str) -> i64:
+    """Reads `2013-10-07T09:30:00.125-04:00`. The fraction is optional, and the offset may be Z."""
+    if len(text) < 20 or text[10] not in "T " or text[4] != "-" or text[7] != "-":
+        return _UNSURE
+    days = _days_since_1970(_number_at(text, 0, 4), _number_at(text, 5, 7), _number_at(text, 8, 10))
+    minutes, seconds = _minutes_at(text, 11), _number_at(text, 17, 19)
+    if days == _UNSURE or minutes == _UNSURE or text[16] != ":" or not 0 <= seconds < 60:
+        return _UNSURE
+
+    zone: i64 = _end_of_digits(text, 20) if text[19] == "." else 19
+    if zone == 20:  # a point with no digits
+        return _UNSURE
+    if len(text) == zone + 6 and text[zone] in "+-":
+        offset = _minutes_at(text, zone + 1)
+        if offset == _UNSURE:
+            return _UNSURE
+        minutes += offset if text[zone] == "-" else -offset
+    elif len(text) != zone + 1 or text[zone] != "Z":
+        return _UNSURE
+    return ((days * 1440 + minutes) * 60 + seconds) * 1_000_000 + _millionths_at(text, 20, zone)
+
+
+@cython.cfunc
+def _days_since_1970(year: i64, month: i64, day: i64) -> i64:
+    """It reads only years in which every fourth is a leap year."""
+    if not (1970 < year < 2100 and 1 <= month <= 12):
+        return _UNSURE
+    first = _days_before(year, month)
+    return first + day - 1 if 1 <= day <= _days_before(year, month + 1) - first else _UNSURE
+
+
+@cython.cfunc
+def _days_before(year: i64, month: i64) -> i64:
+    # Years are counted from March, so that a leap day comes last. Then any five months in a row
+    # have 153 days. 1 March 1968 is 671 days before 1970.
+    months = (year - 1968) * 12 + month - 3
+    return months // 12 * 1461 // 4 + (months % 12 * 153 + 2) // 5 - 671
+
+
+@cython.cfunc
+def _minutes_at(text: str, start: i64) -> i64:
+    """Reads `HH:MM`."""
+    hours, minutes = _number_at(text, start, start + 2), _number_at(text, start + 3, start + 5)
+    is_valid = 0 <= hours < 24 and text[start + 2] == ":" and 0 <= minutes < 60
+    return hours * 60 + minutes if is_valid else _UNSURE
+
+
+@cython.cfunc
+def _millionths_at(text: str, start: i64, end: i64) -> i64:
+    """Reads the digits of a fraction, of which there may be none, and drops those past the sixth."""
+    millionths: i64 = 0
+    for place in range(start, start + 6):
+        millionths *= 10
+        if place < end:
+            millionths += ord(text[place]) - ord("0")
+    return millionths
+
+
+@cython.cfunc
+def _number_at(text: str, start: i64, end: i64) -> i64:
+    number: i64 = 0
+    for place in range(start, end):
+        digit: i64 = ord(text[place]) - ord("0")
+        if not 0 <= digit <= 9:
+            return _UNSURE
+        number = 10 * number + digit
+    return number
+
+
+@cython.cfunc
+def _end_of_digits(text: str, start: i64) -> i64:
+    while start < len(text) and "0" <= text[start] <= "9":
+        start += 1
+    return start
