@@ -1,7 +1,7 @@
 import json
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
+from types import ModuleType
+from typing import Any
 
 import click
 
@@ -15,16 +15,24 @@ from tests.servers import NotInstalled
 
 DEFAULT_ROUNDS = 3
 
+# Each has `run(quick)`. One that has `PARTS` also takes `parts`, which are keys of that.
+BENCHMARKS: dict[str, ModuleType] = {
+    "ticks": ticks,
+    "delivery": delivery,
+    "jobs": jobs,
+    "scale": scale,
+}
+_PARTS = {name: list(each.PARTS) for name, each in BENCHMARKS.items() if hasattr(each, "PARTS")}
+_PARTS_HELP = " ".join(f"Of `{name}`: {', '.join(parts)}." for name, parts in _PARTS.items())
+
 
 @click.command()
-@click.argument("name", type=click.Choice(["ticks", "delivery", "jobs", "scale", "all"]))
+@click.argument("name", type=click.Choice([*BENCHMARKS, "all"]))
 @click.option("--quick", is_flag=True, help="Use smaller sizes, for a run of minutes.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.option("--check", is_flag=True, help="Exit with 1 if a bar is missed.")
 @click.option("--opensearch", metavar="URL", help="Compare `jobs` with the percolator there.")
-@click.option(
-    "--part", "parts", type=click.Choice(list(scale.PARTS)), multiple=True, help="Of `scale`."
-)
+@click.option("--part", "parts", metavar="PART", multiple=True, help=_PARTS_HELP)
 @click.option("--against", metavar="COMMIT", help="Take turns with that commit, and compare.")
 @click.option(
     "--rounds", type=click.IntRange(min=1), help=f"Of --against.  [default: {DEFAULT_ROUNDS}]"
@@ -40,6 +48,7 @@ def main(
     rounds: int | None,
 ) -> None:
     """Run a benchmark. Nothing else should be running on the machine."""
+    _check_parts(name, parts)
     if against is not None:
         if check:
             raise click.UsageError("--check can't be used with --against.")
@@ -51,14 +60,14 @@ def main(
     if rounds is not None:
         raise click.UsageError("--rounds needs --against.")
 
-    runs: dict[str, Callable[[bool], list[report.Figure]]] = {
-        "ticks": ticks.run,
-        "delivery": delivery.run,
-        "jobs": partial(jobs.run, opensearch=opensearch),
-        "scale": partial(scale.run, parts=parts),
-    }
+    options: dict[str, dict[str, Any]] = {each: {"parts": parts} for each in _PARTS}
+    options["jobs"] = {"opensearch": opensearch}
     try:
-        results = {each: run(quick) for each, run in runs.items() if name in (each, "all")}
+        results: dict[str, list[report.Figure]] = {
+            each: benchmark.run(quick, **options.get(each, {}))
+            for each, benchmark in BENCHMARKS.items()
+            if name in (each, "all")
+        }
     except NotInstalled as missing:
         raise click.ClickException(str(missing)) from None
 
@@ -73,6 +82,14 @@ def main(
             print(f"\n{each} ({report.machine()})", *found, sep="\n")
     if check and any(figure.missed for found in results.values() for figure in found):
         raise SystemExit(1)
+
+
+def _check_parts(name: str, parts: tuple[str, ...]) -> None:
+    if parts and name not in _PARTS:
+        raise click.UsageError(f"--part is for one of these benchmarks: {', '.join(_PARTS)}.")
+    for part in parts:
+        if part not in _PARTS[name]:
+            raise click.UsageError(f"{name} has no part {part}. It has {', '.join(_PARTS[name])}.")
 
 
 def _compare(commit: str, arguments: list[str], rounds: int, *, quick: bool, as_json: bool) -> None:

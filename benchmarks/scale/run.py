@@ -3,11 +3,9 @@
 from collections.abc import Callable, Collection
 
 from benchmarks.report import Figure, progress
-from benchmarks.scale import api, burst, cluster, firehose, recording, size, split, ticks
+from benchmarks.scale import api, burst, cluster, firehose, recording, size, split
 
 PARTS: dict[str, Callable[[bool], list[Figure]]] = {
-    "ticks": ticks.run,
-    "tail": ticks.run_long_tail,
     "firehose": firehose.run,
     "size": size.run,
     "burst": burst.run,

@@ -4,15 +4,19 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from benchmarks import comparison
 from benchmarks.__main__ import main
+from benchmarks.report import Figure
 from benchmarks.scale import chart
-from benchmarks.ticks import likeness, loading
+from benchmarks.scale import run as scale
+from benchmarks.ticks import crowded, likeness, loading
 from tests.releases.history import CHECKOUT
 
 SMALL = {"symbols": 200, "alert_count": 2000}
@@ -29,6 +33,47 @@ def test_a_bulk_load_that_leaves_out_the_zones_is_caught(monkeypatch):
     monkeypatch.setattr(loading.Loader, "_write_zones", lambda *_: None)
     with pytest.raises(AssertionError, match=r"A rebuild differs .*:zones"):
         likeness.check(**SMALL)
+
+
+@pytest.mark.full_tier
+@pytest.mark.usefixtures("redis_url")
+def test_crowded_alerts_fire_as_the_model_does_and_a_missing_fire_is_caught():
+    zigzag = crowded.Day(np.array([1, 1, 0, -1, -1, 0]), np.full(6, 3_000_000))
+    crowd = crowded.make(zigzag, batches=2, symbols=200, ticks_per_batch=1000)
+    with ExitStack() as stack:
+        engine = crowded.load(stack, crowd)
+        for batch in crowd.market.batches:
+            engine.take_frames(batch)
+        fires = crowded.fires_of(engine)
+    assert crowded.check_fires(crowd, fires) == sum(map(len, fires.values()))
+
+    busiest = max(fires.values(), key=len)
+    assert len(busiest) > 10
+    busiest.pop()
+    with pytest.raises(AssertionError, match="not the model's"):
+        crowded.check_fires(crowd, fires)
+
+
+def test_without_the_real_day_the_crowded_figures_are_left_out(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(crowded, "DAY", tmp_path / "absent.csv.gz")
+    assert crowded.run(quick=True) == []
+    assert "absent.csv.gz" in capsys.readouterr().err
+
+
+def test_only_the_parts_that_are_named_run(monkeypatch):
+    for name in scale.PARTS:
+        monkeypatch.setitem(scale.PARTS, name, lambda _, name=name: [Figure(name, name, 1, "")])
+    result = CliRunner().invoke(main, ["scale", "--part", "api", "--part", "size", "--json"])
+    assert json.loads(result.stdout)["benchmarks"]["scale"].keys() == {"api", "size"}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("scale", "scale has no part absent. It has "), ("jobs", "--part is for"), ("all", "is for")],
+)
+def test_a_part_that_the_benchmark_lacks_is_refused(name, message):
+    result = CliRunner().invoke(main, [name, "--part", "absent"])
+    assert (result.exit_code, message in result.stderr) == (2, True)
 
 
 def draw(folder, *runs, quick=False):
@@ -131,10 +176,10 @@ def test_a_commit_and_the_checkout_take_turns_each_with_its_own_source(runs):
 
 
 def test_a_comparison_as_json_has_every_rounds_values(runs):
-    arguments = ["scale", "--part", "ticks", "--against", "HEAD", "--rounds", "2", "--json"]
+    arguments = ["scale", "--part", "size", "--against", "HEAD", "--rounds", "2", "--json"]
     rate = json.loads(CliRunner().invoke(main, arguments).stdout)["comparisons"]["ticks"]["rate"]
     assert (rate["here"], rate["there"], rate["ratios"]) == ([3000, 2200], [1000, 2000], [3, 1.1])
-    assert runs.read_text().startswith("old scale --part=ticks --json")
+    assert runs.read_text().startswith("old scale --part=size --json")
 
 
 @pytest.mark.usefixtures("runs")
