@@ -46,6 +46,10 @@ class Recorder:
         self._clock = clock
         self._last_spilled_band = -1
 
+    def reading(self, index: Index) -> "Recorder":
+        """A recorder like this one, of another view of the index."""
+        return Recorder(self._database, index, self._fire_writer, self._clock)
+
     def step(self) -> bool:
         """Records some of every stream, and of one burst. It skips what others are recording."""
         waiting = stream.with_backlog(self._index)

@@ -12,7 +12,8 @@ partition refuses everybody else's ticks, since a live tick would make the repla
    disagrees with the cursor in SQL (`lua/include/mark.lua`). So is one that was left half built, or
    paused by a process that has died.
 2. Close. Take the partition's lease, and record all that its old stream still holds. If the old
-   index can still give a final checkpoint, nothing was lost.
+   index can still give a final checkpoint, nothing was lost. After an upgrade, that index may be
+   in an older layout (`index/old_layouts.py`).
 3. Load. Start a new generation in SQL, which makes whatever is left of the old one void. Load the
    quotes, the positions, the symbols, and each alert in the phase that SQL has for it. An alert
    whose placement was never recorded is not loaded: it is still in the outbox.
@@ -30,7 +31,7 @@ from functools import partial
 from typing import TypeVar
 
 from tocsin.prices.alerts.relay import MESSAGES_PER_STEP, Relay
-from tocsin.prices.index import build, symbols, ticks
+from tocsin.prices.index import build, old_layouts, symbols, ticks
 from tocsin.prices.index.build import Build, BuildMarker
 from tocsin.prices.index.partition import Index, Partition, Refusal, Refused
 from tocsin.prices.recording.recorder import Recorder
@@ -134,13 +135,26 @@ class Rebuilder:
 
         Nothing was lost if SQL now has a final checkpoint, or if the partition was never built.
         """
-        partition, recorded = building.partition, self._cursors()[building.partition.number]
+        partition = building.partition
+        retired = self._retire_old_layouts(partition.number)
+        recorded = self._cursors()[partition.number]
         marker, checkpoints = build.read_marker(partition), dict[int, Cursor]()
         if marker is not None and marker.continues(recorded):
             ticks.finish(partition)
             checkpoints, _ = ticks.checkpoint(self._index, [partition.number])
         old = self._recorder.record_all([partition.number])[partition.number]
-        return old, old.generation == 0 or old == checkpoints.get(partition.number)
+        return old, old.generation == 0 or old in (*retired, *checkpoints.values())
+
+    def _retire_old_layouts(self, number: int) -> list[Cursor | None]:
+        """Records and deletes what earlier releases left. Returns their final checkpoints."""
+        checkpoints = []
+        for old in old_layouts.close(self._index, number):
+            checkpoints.append(old.last_checkpoint(self._cursors()[number]))
+            self._recorder.reading(old.index).record_all([number])
+            with self._database.read() as tx:
+                slots = symbol_store.slots_used(tx, number)
+            old.delete(slots)
+        return checkpoints
 
     def _start_generation(self, partition: Partition, old: Cursor) -> int:
         # From the clock, so that a database restored from a backup never reuses one.
