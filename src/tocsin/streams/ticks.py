@@ -7,10 +7,10 @@ import numpy as np
 
 from tocsin.errors import Invalid, TooLarge
 from tocsin.prices.ingest.pipeline import Feeder
-from tocsin.prices.kernel import frames
+from tocsin.prices.kernel import frames, json_ticks
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ingest_batch import Record
-from tocsin.prices.kernel.ticks import read_tick
+from tocsin.prices.kernel.reading import read_ticks
 from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.storage.redis.meter import Count
 from tocsin.streams.index import ShardProgress
@@ -53,14 +53,16 @@ def _ticks_in(record: StreamRecord, outcomes: Counter[str]) -> tuple[TickBatch, 
             return frames.decode(record.data), ()
         except (Invalid, TooLarge) as error:
             return TickBatch.of([]), [error]
+    return read_json(record.data, record.arrived_at, outcomes)
 
-    items, faults = items_in(record.data, MAX_JSON_TICKS)
-    ticks = []
-    for index, item in enumerate(items):
-        try:
-            ticks.append(read_tick(item, record.arrived_at))
-        except Invalid as error:
-            outcomes[error.code] += 1
-            if error.code in _MALFORMED:
-                faults.append(Invalid(error.code, error.detail, f"ticks[{index}]"))
-    return TickBatch.of(ticks), faults
+
+def read_json(data: bytes, arrived_at: int, outcomes: Counter[str]) -> tuple[TickBatch, Faults]:
+    """Reads one object, an array or JSON Lines, and counts the ticks that are not valid."""
+    usual = json_ticks.decode_any(data, MAX_JSON_TICKS)
+    items, faults = (usual, []) if usual else items_in(data, MAX_JSON_TICKS)
+    batch, errors = read_ticks(items, arrived_at)
+    for index, error in errors.items():
+        outcomes[error.code] += 1
+        if error.code in _MALFORMED:
+            faults.append(Invalid(error.code, error.detail, f"ticks[{index}]"))
+    return batch, faults

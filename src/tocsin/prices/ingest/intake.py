@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tocsin.errors import Invalid, Unavailable
+from tocsin.errors import Unavailable
 from tocsin.prices.index.partition import Index
 from tocsin.prices.index.retry import checkpoint_all
 from tocsin.prices.ingest.pipeline import Feeder
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ingest_batch import Record
-from tocsin.prices.kernel.ticks import read_tick
+from tocsin.prices.kernel.reading import read_ticks
 from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.prices.recording.recorder import Recorder
 from tocsin.storage.redis.meter import Count, Meter
@@ -45,16 +45,13 @@ class Intake:
         self._clock = clock
 
     def take_json(self, items: Sequence[object]) -> Report:
-        arrived_at = self._clock()
-        ticks, reasons = {}, {}
-        for index, item in enumerate(items):
-            try:
-                ticks[index] = read_tick(item, arrived_at)
-            except Invalid as error:
-                reasons[index] = error.code
-        report = self.take(TickBatch.of(list(ticks.values())))
+        batch, errors = read_ticks(items, self._clock())
+        report = self.take(batch)
+        if not errors:
+            return report
+        reasons = {index: error.code for index, error in errors.items()}
         self._meter.add_outcomes(Count.TICKS, Counter(reasons.values()))
-        indexes = list(ticks)
+        indexes = [index for index in range(len(items)) if index not in errors]
         reasons |= {indexes[row]: reason for row, reason in report.reasons.items()}
         return Report(report.accepted, dict(sorted(reasons.items())))
 

@@ -5,7 +5,13 @@ from operator import length_hint
 
 from tocsin.errors import Invalid
 from tocsin.prices.kernel.batch import TickBatch
-from tocsin.prices.kernel.ticks import read_columns
+from tocsin.prices.kernel.ticks import TickColumns
+
+
+class BatchBuilder(TickColumns):
+    def batch(self) -> TickBatch:
+        """The ticks that were added. Add none afterwards."""
+        return TickBatch(*self.fields())
 
 
 def read_ticks(items: Iterable[object], arrived_at: int) -> tuple[TickBatch, dict[int, Invalid]]:
@@ -13,5 +19,6 @@ def read_ticks(items: Iterable[object], arrived_at: int) -> tuple[TickBatch, dic
 
     Each item is read before the next is asked for, so a generator may reuse one dict.
     """
-    columns, errors = read_columns(items, arrived_at, length_hint(items))
-    return TickBatch(*columns), errors
+    builder = BatchBuilder(length_hint(items))
+    errors = builder.add_valid(items, arrived_at)
+    return builder.batch(), errors

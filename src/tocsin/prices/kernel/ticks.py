@@ -15,13 +15,14 @@ from math import inf
 from typing import Any, NamedTuple
 
 import cython
+import msgspec
 import numpy as np
 
 from tocsin.errors import Invalid
 from tocsin.prices.rules.numbers import parse_price
 from tocsin.prices.rules.quote import NO_SEQ
 from tocsin.prices.rules.symbol import AssetType
-from tocsin.text import MAX_NAME_LENGTH, is_name, whole_number
+from tocsin.text import MAX_NAME_LENGTH, exact_decimal, is_name, whole_number
 from tocsin.times import parse_time
 
 if not cython.compiled:
@@ -52,6 +53,24 @@ class Tick(NamedTuple):
     asset_type: AssetType | None = None
 
 
+class JsonTick(msgspec.Struct, gc=False):
+    """A tick's fields, decoded and not yet checked. It is read as a dict of them would be."""
+
+    symbol: Any = None
+    price: Any = None
+    in_stock: Any = None
+    ts: Any = None
+    seq: Any = None
+    currency: Any = None
+    asset_type: Any = None
+
+
+def read_json_fraction(text: str) -> Any:
+    """A JSON number with a point or an exponent: a float if that keeps its digits, or a Decimal."""
+    number: float = _price_of_text(text) if len(text) <= 16 else _UNSURE
+    return exact_decimal(text) if number == _UNSURE else number
+
+
 def read_tick(fields: object, arrived_at: int) -> Tick:
     """Raises `Invalid`, whose code is the reason that the sender is given."""
     tick = _TickReader()
@@ -73,12 +92,17 @@ class _TickReader:
 
     @cython.cfunc
     def read(self, item: Any, arrived_at: i64) -> None:
-        if type(item) is dict:  # the same steps as below, which Cython makes far faster for a dict
+        if type(item) is dict:  # as for any mapping, but Cython makes it far faster
             fields: dict[str, Any] = item
             self._label(fields.get("symbol"), fields.get("currency"))
             self._price(fields.get("price"), fields.get("in_stock"))
             self._place(fields.get("ts"), fields.get("seq"), arrived_at)
             self._classify(fields.get("asset_type"))
+        elif type(item) is JsonTick:
+            self._label(item.symbol, item.currency)
+            self._price(item.price, item.in_stock)
+            self._place(item.ts, item.seq, arrived_at)
+            self._classify(item.asset_type)
         elif isinstance(item, Mapping):
             self._label(item.get("symbol"), item.get("currency"))
             self._price(item.get("price"), item.get("in_stock"))
@@ -133,29 +157,11 @@ class _TickReader:
             raise Invalid("invalid_asset_type", "An asset type is stock or product.")
 
 
-def read_columns(
-    items: Iterable[object], arrived_at: i64, room: i64
-) -> tuple[tuple[Any, ...], dict[int, Invalid]]:
-    """The fields of a `TickBatch` of the valid ticks, and the others' errors, by their indexes.
-
-    The columns start with `room` for that many ticks, and grow if there are more.
-    """
-    tick = _TickReader()
-    columns = _Columns(room)
-    errors = {}
-    for index, item in enumerate(items):
-        try:
-            tick.read(item, arrived_at)
-        except Invalid as error:
-            errors[index] = error.with_traceback(None)  # which is many times the error's size
-        else:
-            columns.add(tick)
-    return columns.fields(), errors
-
-
-@cython.final
 @cython.cclass
-class _Columns:
+class TickColumns:
+    """Reads ticks into the columns of a batch, which grow as needed. It is not thread-safe."""
+
+    tick: _TickReader
     size: i64
     arrays: list[Any]
     counts: IntView
@@ -171,11 +177,32 @@ class _Columns:
     currency: Any
     asset_type: Any
 
-    def __init__(self, room: i64) -> None:
-        self.size = 0
+    def __init__(self, room: i64 = 0) -> None:
+        self.tick, self.size = _TickReader(), 0
         self.symbols, self.currencies, self.asset_types = [], [], []
         self.symbol = self.currency = self.asset_type = None
         self._use([np.empty(room, kind) for kind in (np.int64, np.float64, np.int64, np.int64)])
+
+    def __len__(self) -> int:
+        return self.size
+
+    def add(self, fields: object, arrived_at: i64) -> None:
+        """Raises what `read_tick` would, and then adds nothing."""
+        self.tick.read(fields, arrived_at)
+        self._append(self.tick)
+
+    def add_valid(self, items: Iterable[object], arrived_at: i64) -> dict[int, Invalid]:
+        """Returns the errors of the others, by their indexes in `items`."""
+        errors = {}
+        index: i64
+        for index, item in enumerate(items):
+            try:
+                self.tick.read(item, arrived_at)
+            except Invalid as error:
+                errors[index] = error.with_traceback(None)  # which is many times the error's size
+            else:
+                self._append(self.tick)
+        return errors
 
     @cython.cfunc
     def _use(self, arrays: list[Any]) -> None:
@@ -183,7 +210,7 @@ class _Columns:
         self.counts, self.price, self.time, self.seq = [array.data for array in arrays]
 
     @cython.cfunc
-    def add(self, tick: _TickReader) -> None:
+    def _append(self, tick: _TickReader) -> None:
         if self.size == len(self.price):
             self._use([np.resize(array, 2 * self.size + 64) for array in self.arrays])
         if (
@@ -211,6 +238,7 @@ class _Columns:
             self.asset_types.append(tick.asset_type)
 
     def fields(self) -> tuple[Any, ...]:
+        """Those of a `TickBatch`. They are not copies, so add no ticks afterwards."""
         counts, price, time, seq = self.arrays
         return (
             self.symbols,
@@ -418,7 +446,7 @@ def _minutes_at(text: str, start: i64) -> i64:
 
 @cython.cfunc
 def _millionths_at(text: str, start: i64, end: i64) -> i64:
-    """Reads the digits of a fraction, of which there may be none, and drops those past the sixth."""
+    """Reads the digits of a fraction, if it has any, and drops those past the sixth."""
     millionths: i64 = 0
     for place in range(start, start + 6):
         millionths *= 10

@@ -7,7 +7,7 @@ from flask import request
 
 from tocsin.forms import Choice, about
 from tocsin.prices.alerts.schemas import Decimal15
-from tocsin.prices.kernel import frames
+from tocsin.prices.kernel import frames, json_ticks
 from tocsin.prices.kernel.verdicts import fate_of
 from tocsin.prices.rules.symbol import AssetType
 from tocsin.web.blueprint import (
@@ -59,10 +59,12 @@ def post_ticks() -> dict[str, Any]:
 
     Success means that their fires are recorded. A sender that retries gives each tick a `seq`.
     """
+    body = read_body(MAX_BATCH_BYTES)
     if request.mimetype == frames.CONTENT_TYPE:
-        report = services().intake.take(frames.decode(read_body(MAX_BATCH_BYTES), MAX_TICKS))
+        report = services().intake.take(frames.decode(body, MAX_TICKS))
     else:
-        report = services().intake.take_json(json_array("ticks", MAX_TICKS))
+        items = json_ticks.decode_array(body, MAX_TICKS) or json_array("ticks", MAX_TICKS)
+        report = services().intake.take_json(items)
 
     others: dict[str, list[dict[str, object]]] = {"dropped": [], "held": [], "rejected": []}
     for index, reason in report.reasons.items():
