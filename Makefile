@@ -5,13 +5,16 @@ LAMBDA_PYTHON ?= $(firstword $(wildcard .tools/bin/python3.13) python3.13)
 # The tests start Tocsin many times, and it would be compiled again for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench chaos openapi pins clean tools test-infra bundle deploy
+.PHONY: run kernel test lint bench chaos openapi pins clean tools test-infra bundle deploy
 
-run: .venv/installed  ## Start the demo
+run: kernel  ## Start the demo
 	@$(BIN)/tocsin serve --demo $(ARGS)
 
-test: .venv/installed-dev lint  ## Lint, and run the quick tier of tests. ARGS=--full runs them all
+test: .venv/installed-dev kernel lint  ## Lint, and run the quick tier of tests. ARGS=--full runs them all
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+kernel: .venv/installed  ## Compile what has changed in the kernel
+	@$(BIN)/python -m tocsin.compiling --fetch --optional
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -19,7 +22,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test-infra: .venv/installed-dev tools  ## Check the deployment, with no AWS account
+test-infra: .venv/installed-dev kernel tools  ## Check the deployment, with no AWS account
 	.tools/bin/python infra/bundle.py
 	$(BIN)/pytest tests/infra --full --require-servers $(ARGS)
 
@@ -31,13 +34,13 @@ bundle:  ## Build dist/lambda.zip
 deploy: infra/node_modules/installed  ## Put this commit on AWS: make deploy NAME=trial
 	LAMBDA_PYTHON=$(LAMBDA_PYTHON) infra/deploy.sh $(NAME)
 
-bench: .venv/installed  ## Run every benchmark
+bench: kernel  ## Run every benchmark
 	$(BIN)/python -m benchmarks all $(ARGS)
 
-chaos: .venv/installed infra/node_modules/installed  ## Kill processes and servers under load
+chaos: kernel infra/node_modules/installed  ## Kill processes and servers under load
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
-openapi: .venv/installed  ## Rewrite api/openapi.json from the routes
+openapi: kernel  ## Rewrite api/openapi.json from the routes
 	$(BIN)/python -m api.openapi > api/openapi.json
 
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
@@ -50,14 +53,16 @@ pins: .venv/installed  ## Rewrite the pins from the ranges in pyproject.toml
 clean:
 	rm -rf .venv .tools infra/node_modules .serverless
 	rm -rf dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	find src -name '*.so' -delete
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tocsin needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
+# With no build hook, since `kernel` compiles, and keeps any compiler that it fetches.
 .venv/installed: pyproject.toml requirements.txt | $(BIN)/python
 	@echo "Installing Tocsin into .venv"
-	@$(BIN)/pip install --quiet -r requirements.txt -e .
+	@HATCH_BUILD_NO_HOOKS=1 $(BIN)/pip install --quiet -r requirements.txt -e .
 	@touch $@
 
 .venv/installed-dev: requirements-dev.txt .venv/installed

@@ -15,6 +15,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import click
+
 from benchmarks.report import format_value, progress
 from tests.releases.history import CHECKOUT, unpack
 
@@ -77,6 +79,11 @@ def _run(name: str, root: Path, arguments: Sequence[str]) -> Run:
         stdout=subprocess.PIPE,
         check=False,
     )
+    if result.returncode == click.UsageError.exit_code:
+        raise RunFailed(
+            f"There is nothing to compare: {name} has no `{' '.join(arguments)}`. "
+            "Its own message, above, says which benchmarks and parts it has."
+        )
     if result.returncode != 0:
         raise RunFailed(f"The benchmark of {name} failed. Its own message is above.")
     run: Run = json.loads(result.stdout.splitlines()[-1])["benchmarks"]

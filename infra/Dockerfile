@@ -6,10 +6,12 @@ RUN python -m venv /opt/tocsin
 WORKDIR /src
 COPY requirements.txt ./
 RUN /opt/tocsin/bin/pip install --no-cache-dir --only-binary=:all: -r requirements.txt
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY lua lua
 COPY src src
+# This image has no C compiler, so the build fetches ziglang. It stays in this stage.
 RUN /opt/tocsin/bin/pip install --no-cache-dir --no-deps .
+RUN /opt/tocsin/bin/python -m tocsin.compiling --check
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --no-create-home tocsin && install -d -o tocsin /data

@@ -1,6 +1,8 @@
 """Builds dist/lambda.zip, the code of every function. Run it with the Python that Lambda has."""
 
 import compileall
+import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,12 +18,16 @@ PYTHON = (3, 13)
 MAX_UNPACKED_BYTES = 250_000_000
 # The runtime is on Amazon Linux 2023, whose glibc is 2.34.
 PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(17, 35))]
+ZIG = "ziglang==0.17.1"
+COMPILER = [sys.executable, "-m", "ziglang", "cc", "--target=x86_64-linux-gnu.2.34"]
+SUFFIX = ".cpython-{}{}-x86_64-linux-gnu.so".format(*PYTHON)
 
 NOT_FOR_FUNCTIONS = {
     "the terminal": "markdown-it-py mdurl pygments rich",
     "the senders": "aiohappyeyeballs aiohttp aiosignal aiosmtplib attrs croniter frozenlist "
     "multidict propcache rq yarl",
     "embedded mode and its server": "fakeredis gunicorn lupa sortedcontainers",
+    "a kernel that is not compiled": "cython",
     "live feeds": "websockets",
 }
 NEVER_READ = [
@@ -34,12 +40,14 @@ NEVER_READ = [
 
 
 def main() -> None:
-    if sys.version_info[:2] != PYTHON:  # which decides both the pins and the bytecode
+    # It decides the pins, the bytecode and the headers. A free-threaded or debug build has flags.
+    if sys.version_info[:2] != PYTHON or sys.abiflags:
         sys.exit("The bundle must be built by Python {}.{}.".format(*PYTHON))
     BUNDLE.unlink(missing_ok=True)  # so that a failed build leaves nothing to deploy
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "bundle")
         install(folder, wheels=Path(scratch, "wheels"))
+        compile_kernel(folder, tools=Path(scratch, "tools"))
         precompile(folder)
         unpacked = pack(folder, BUNDLE)
     zipped = BUNDLE.stat().st_size
@@ -49,7 +57,8 @@ def main() -> None:
 
 
 def install(folder: Path, wheels: Path) -> None:
-    _pip("wheel", "--wheel-dir", wheels, CHECKOUT)
+    # The build hook would compile for this machine, and not for Lambda.
+    _pip("wheel", "--wheel-dir", wheels, CHECKOUT, HATCH_BUILD_NO_HOOKS="1")
     _pip(
         *("install", "--target", folder, "--only-binary=:all:", "--no-compile"),
         "--root-user-action=ignore",
@@ -63,6 +72,16 @@ def install(folder: Path, wheels: Path) -> None:
     for pattern in NEVER_READ:
         for unread in list(folder.glob(pattern)):
             shutil.rmtree(unread)
+
+
+def compile_kernel(folder: Path, tools: Path) -> None:
+    """Always with Zig, since this machine's own compiler would link against its own glibc."""
+    cython = (pin for pin in _every_pin() if pin.startswith("cython=="))
+    _pip("install", "--target", tools, "--no-compile", "--root-user-action=ignore", *cython, ZIG)
+    command = [sys.executable, "-B", "-m", "tocsin.compiling", f"--suffix={SUFFIX}"]
+    variables = {"PYTHONPATH": f"{folder}{os.pathsep}{tools}", "CC": shlex.join(COMPILER)}
+    if subprocess.run(command, env=os.environ | variables, check=False).returncode != 0:
+        sys.exit("The bundle must have the compiled kernel.")
 
 
 def precompile(folder: Path) -> None:
@@ -91,13 +110,16 @@ def pack(folder: Path, target: Path) -> int:
 
 def _pins() -> list[str]:
     left_out = " ".join(NOT_FOR_FUNCTIONS.values()).split()
-    pins = (CHECKOUT / "requirements.txt").read_text().splitlines()
-    return [pin for pin in pins if pin.partition("==")[0] not in left_out]
+    return [pin for pin in _every_pin() if pin.partition("==")[0] not in left_out]
 
 
-def _pip(command: str, *arguments: str | Path) -> None:
+def _every_pin() -> list[str]:
+    return (CHECKOUT / "requirements.txt").read_text().splitlines()
+
+
+def _pip(command: str, *arguments: str | Path, **variables: str) -> None:
     pip = [sys.executable, "-m", "pip", command, "--quiet", "--no-deps"]
-    subprocess.run([*pip, *arguments], check=True)
+    subprocess.run([*pip, *arguments], env=os.environ | variables, check=True)
 
 
 if __name__ == "__main__":

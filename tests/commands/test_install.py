@@ -10,7 +10,7 @@ import pytest
 from tests.commands.processes import CHECKOUT, environment, run, started
 from tests.harness import on
 
-SOURCES = ["src", "lua", "pyproject.toml", "README.md", "LICENSE", ".gitignore"]
+SOURCES = ["src", "lua", "pyproject.toml", "hatch_build.py", "README.md", "LICENSE", ".gitignore"]
 
 
 def succeed(*command, **options):
@@ -50,6 +50,10 @@ def test_replay_and_serve_work(settings, tmp_path, monkeypatch, package):
     where = succeed(venv / "bin/python", "-c", "import tocsin; print(tocsin.__file__)", **options)
     assert where.startswith(str(own_site))
     assert sorted(path.name.split("-")[0] for path in own_site.glob("*/")) == ["tocsin"] * 2
+
+    assert "ok    kernel: compiled" in run(venv / "bin/tocsin", "doctor", **options).stdout
+    is_compiled = "import sys, tocsin.prices.kernel.frames; print('cython' not in sys.modules)"
+    assert succeed(venv / "bin/python", "-c", is_compiled, **options) == "True\n"
 
     replay = ["replay", "-", "--symbol", "A", "--above", "2"]
     assert "above-2" in succeed(venv / "bin/tocsin", *replay, input="price\n1\n3\n", **options)

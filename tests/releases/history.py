@@ -1,6 +1,9 @@
-"""Takes another commit's files out of git. The benchmarks use this too."""
+"""Takes another commit's files out of git, and compiles its kernel. The benchmarks use this too."""
 
+import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
@@ -21,3 +24,14 @@ def unpack(commit: str, folder: Path, checkout: Path = CHECKOUT) -> None:
         advice = "A shallow clone needs `git fetch --unshallow`."
         raise MissingCommit(f"This checkout has no commit {commit} ({cause}). {advice}")
     subprocess.run(["tar", "-x", "-f", "-", "-C", folder], input=archive.stdout, check=True)
+    _compile_kernel(folder / "src")
+
+
+def _compile_kernel(source: Path) -> None:
+    """By that commit's own rules. The first few commits to have a kernel had none, so take ours."""
+    if not any(source.rglob("*.pxd")):
+        return
+    if not (source / "tocsin/compiling").exists():
+        shutil.copytree(CHECKOUT / "src/tocsin/compiling", source / "tocsin/compiling")
+    command = [sys.executable, "-m", "tocsin.compiling", "--optional"]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(source)}, check=True)

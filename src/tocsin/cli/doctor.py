@@ -6,6 +6,7 @@ from functools import partial
 import click
 
 from tocsin import health, times
+from tocsin.compiling import modules
 from tocsin.delivery.channels.transports import aws_account
 from tocsin.errors import Misconfigured, TocsinError
 from tocsin.metrics import alarms, snapshot
@@ -59,10 +60,20 @@ class _Report:
 def doctor() -> None:
     """Check every setting and store, and name what is wrong. It changes no data."""
     report = _Report()
+    _examine_kernel(report)
     if report.check("settings", Settings.from_environment):
         _examine(Settings.from_environment(), report)
     if report.failures:
         raise click.ClickException(f"Problems: {report.failures}.")
+
+
+def _examine_kernel(report: _Report) -> None:
+    if (problem := modules.problem()) is None:
+        report.line(State.OK, "kernel: compiled")
+    elif modules.stale():
+        report.line(State.RAISED, f"kernel: {problem}")
+    else:
+        _note(f"kernel: {problem}")  # the results are the same
 
 
 def _examine(settings: Settings, report: _Report) -> None:

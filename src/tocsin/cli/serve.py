@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import socket
@@ -11,6 +12,7 @@ import click
 
 from tocsin import logs
 from tocsin.cli.demo import run_demo
+from tocsin.compiling import modules
 from tocsin.delivery.sign_in import tokens
 from tocsin.errors import Misconfigured
 from tocsin.settings import Settings
@@ -18,6 +20,8 @@ from tocsin.storage.folder import DataFolder
 from tocsin.wiring.keys import secret_key
 from tocsin.wiring.services import Services
 from tocsin.wiring.stores import check_store
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -33,6 +37,8 @@ def serve(host: str, port: int, demo: bool) -> None:
     with _throwaway_settings() if demo else nullcontext(Settings.from_environment()) as settings:
         # Whatever would stop a worker is found here, where it makes one line and not a traceback.
         logs.configure(settings.log_format)
+        if problem := modules.problem():
+            log.warning("The kernel: %s", problem)
         secret_key(settings)
         check_store(settings, upgrade=settings.embedded)
         check_sending(settings)
