@@ -8,6 +8,7 @@ import click
 from benchmarks import comparison, report
 from benchmarks.delivery import run as delivery
 from benchmarks.jobs import run as jobs
+from benchmarks.pipeline import run as pipeline
 from benchmarks.scale import run as scale
 from benchmarks.ticks import run as ticks
 from tests.releases.history import MissingCommit
@@ -19,6 +20,7 @@ DEFAULT_ROUNDS = 3
 BENCHMARKS: dict[str, ModuleType] = {
     "ticks": ticks,
     "delivery": delivery,
+    "pipeline": pipeline,
     "jobs": jobs,
     "scale": scale,
 }

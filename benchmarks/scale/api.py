@@ -1,23 +1,16 @@
 """The API's latency with 5M alerts stored, and the CPU time that a write costs in each process."""
 
-import os
 import random
-import signal
-import subprocess
-import sys
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 import urllib3
 
 from benchmarks.report import Figure, progress
-from benchmarks.scale import rebuild
+from benchmarks.scale import cpu, rebuild, rig
 from benchmarks.scale.rebuild import PRICE, Filled
 from benchmarks.scale.store import SECRET, user_of
 from tests import servers
@@ -69,8 +62,8 @@ def measure(full: Filled, seconds: float) -> list[Figure]:
     full.services.jobs.index_sync.rebuild_if_needed()  # which /readyz asks for
     users = _Users(full, f"http://{bind}")
     with (
-        _running(full, "gunicorn", "-c", "api/gunicorn.conf.py", "-b", bind) as api,
-        _running(full, "tocsin", "worker", "recorder", "relay") as recorder,
+        rig.python(full.environment, "gunicorn", "-c", "api/gunicorn.conf.py", "-b", bind) as api,
+        rig.workers(full.environment, "recorder", "relay") as recorder,
     ):
         servers.wait_until(users.are_served, "the API")
         with ThreadPoolExecutor(_WRITERS) as pool:
@@ -78,11 +71,11 @@ def measure(full: Filled, seconds: float) -> list[Figure]:
         progress("Timing the API")
         waits = _waits_ms(users, seconds)
         progress("Writing as fast as the API takes it")
-        parts = {"API": api, "recorder": recorder} | _server_pids(full)
-        before, start = _cpu_sec(parts), time.perf_counter()
+        parts = {"API": api, "recorder": recorder} | cpu.server_pids(full.services, full.store)
+        before, start = cpu.seconds(parts), time.perf_counter()
         writes = _write(users, seconds)
         servers.wait_until(lambda: not full.store.ask("SELECT count(*) FROM outbox"), "recording")
-        elapsed, spent = time.perf_counter() - start, _cpu_sec(parts)
+        elapsed, spent = time.perf_counter() - start, cpu.seconds(parts)
         spent = {name: spent[name] - before[name] for name in parts}
         users.http.clear()  # gunicorn would wait for these connections
     return [
@@ -137,33 +130,3 @@ def _write(users: _Users, seconds: float) -> int:
 
     with ThreadPoolExecutor(_WRITERS) as pool:
         return sum(pool.map(writer, [time.perf_counter() + seconds] * _WRITERS))
-
-
-@contextmanager
-def _running(full: Filled, *command: str) -> Iterator[int]:
-    """Yields the process's id."""
-    inherited = {name: value for name, value in os.environ.items() if "TOCSIN_" not in name}
-    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    words = [sys.executable, "-m", *command]
-    with subprocess.Popen(words, env=inherited | full.environment, **quiet) as process:
-        try:
-            yield process.pid
-        finally:
-            process.send_signal(signal.SIGTERM)
-
-
-def _server_pids(full: Filled) -> dict[str, int]:
-    postmaster = full.store.ask("SELECT split_part(pg_read_file('postmaster.pid'), E'\\n', 1)")
-    redis = full.services.redis.call("INFO", "server")["process_id"]
-    return {"Redis": int(redis), "PostgreSQL": int(postmaster)}
-
-
-def _cpu_sec(parts: Mapping[str, int]) -> dict[str, float]:
-    """Of each process and its children, living or not."""
-    ticks: Counter[int] = Counter()
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            fields = path.read_text().rpartition(")")[2].split()
-            for pid in (path.parent.name, fields[1]):
-                ticks[int(pid)] += sum(map(int, fields[11:15]))
-    return {name: ticks[pid] / os.sysconf("SC_CLK_TCK") for name, pid in parts.items()}

@@ -1,4 +1,4 @@
-"""Draws the tick rates of `scale --json` as bars."""
+"""Draws the rates of `ticks --json` as bars."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,14 +11,18 @@ import click
 # A heading, and its bars' figures by label: Tocsin's rate, then its ratio to each baseline.
 _GROUPS = {
     "One process, batches of 300,000": {
-        "Tocsin": "ticks",
+        "Tocsin": "tocsin",
         "PostgreSQL": "vs_postgresql",
         "Textbook": "vs_textbook",
     },
     "One partition's frame at a time": {"Tocsin": "small", "Textbook": "small_vs_textbook"},
     "While the index is edited": {"Tocsin": "edited", "Textbook": "edited_vs_textbook"},
     "With a long tail of symbols": {"Tocsin": "tail", "Textbook": "tail_vs_textbook"},
-    "The whole machine, with fires recorded": {"Tocsin": "firehose"},
+    "Crowded recurring alerts, which the baselines don't re-arm": {
+        "Tocsin": "crowded",
+        "PostgreSQL": "crowded_vs_postgresql",
+        "Textbook": "crowded_vs_textbook",
+    },
 }
 _WIDTH, _MARGIN, _LEFT, _LONGEST, _ROW = 680, 16, 110, 480, 20
 
@@ -42,8 +46,8 @@ def _groups(figures: Mapping[str, float]) -> Iterator[tuple[str, list[Bar]]]:
     for heading, names in _GROUPS.items():
         if all(name in figures for name in names.values()):
             (label, own), *others = ((label, figures[name]) for label, name in names.items())
-            slower = [Bar(each, own / x, f": {label} is {x:.1f} times that") for each, x in others]
-            yield heading, [Bar(label, own), *slower]
+            theirs = [Bar(each, own / x, f": {label} is {x:.1f} times that") for each, x in others]
+            yield heading, [Bar(label, own), *theirs]
 
 
 def _text(x: float, y: int, words: str, kind: str = "") -> str:
@@ -84,19 +88,19 @@ def _draw(title: str, groups: Mapping[str, Sequence[Bar]]) -> str:
 )
 @click.option("--output", type=Path, default="docs/images/scale.svg", show_default=True)
 def main(runs: tuple[Path, ...], output: Path) -> None:
-    """Chart RUNS, each the output of `scale --json`. Of two with one part, the later counts."""
+    """Chart RUNS, each the output of `ticks --json`. Of two with one part, the later counts."""
     groups, notes = dict[str, list[Bar]](), dict[str, list[str]]()
     for path in runs:
         try:
             run = json.loads(path.read_bytes())
-            figures = {name: each["value"] for name, each in run["benchmarks"]["scale"].items()}
+            figures = {name: each["value"] for name, each in run["benchmarks"]["ticks"].items()}
             about = [run["machine"], "--quick"] if run["quick"] else [run["machine"]]
         except (ValueError, KeyError, TypeError):
-            raise click.ClickException(f"{path} is not the output of `scale --json`.") from None
+            raise click.ClickException(f"{path} is not the output of `ticks --json`.") from None
         for heading, bars in _groups(figures):
             groups[heading], notes[heading] = bars, about
     if not groups:
-        raise click.ClickException("There is no rate of ticks. Run `ticks`, `tail` or `firehose`.")
+        raise click.ClickException("There is no rate of ticks, with its baselines.")
     said = dict.fromkeys(note for about in notes.values() for note in about)
     in_order = {heading: groups[heading] for heading in _GROUPS if heading in groups}
     output.write_text(_draw(f"Ticks a second ({'; '.join(said)})", in_order), "utf-8")

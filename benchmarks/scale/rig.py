@@ -11,19 +11,26 @@ from typing import Any
 
 from tests import servers
 from tests.servers import HOST
+from tests.servers.processes import restartable
 
 
-def workers(given: Mapping[str, str], *roles: str) -> AbstractContextManager[None]:
+def workers(given: Mapping[str, str], *roles: str) -> AbstractContextManager[int]:
+    return python({**given, "TOCSIN_WEBHOOK_ALLOW": HOST}, "workers", *roles)
+
+
+@contextmanager
+def python(given: Mapping[str, str], *command: str) -> Iterator[int]:
+    """Runs a module with no settings but those given. The block gets its process's id."""
     inherited = {name: value for name, value in os.environ.items() if "TOCSIN_" not in name}
-    environment = {**inherited, **given, "TOCSIN_WEBHOOK_ALLOW": HOST}
-    command = [sys.executable, "-m", "workers", *roles]
-    return servers.process(command, signal.SIGTERM, env=environment)
+    words = [sys.executable, "-m", *command]
+    with restartable(words, signal.SIGTERM, env={**inherited, **given}) as process:
+        yield process.pid
 
 
 class Receiver:
-    def __init__(self, port: int) -> None:
-        self._address = f"http://{HOST}:{port}"
-        self.hook = f"{self._address}/hooks/all"
+    def __init__(self, port: int, pid: int) -> None:
+        self._address, self.pid = f"http://{HOST}:{port}", pid
+        self.hook = f"{self._address}/hooks"
 
     def count(self) -> int:
         return int(self._get("/count"))
@@ -40,8 +47,7 @@ class Receiver:
 @contextmanager
 def receiving() -> Iterator[Receiver]:
     port = servers.free_port()
-    command = [sys.executable, "-m", "benchmarks.delivery.receiver", port]
-    with servers.process(command, signal.SIGKILL):
-        receiver = Receiver(port)
+    with python({}, "benchmarks.delivery.receiver", str(port)) as pid:
+        receiver = Receiver(port, pid)
         servers.wait_until(lambda: receiver.count() == 0, "the receiver")
         yield receiver

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Collection
 
 from benchmarks.report import Figure, progress
-from benchmarks.scale import api, burst, cluster, firehose, recording, size, split
+from benchmarks.scale import api, burst, cluster, recording, size, split
 
 PARTS: dict[str, Callable[[bool], list[Figure]]] = {
-    "firehose": firehose.run,
     "size": size.run,
     "burst": burst.run,
     "recording": recording.run,

@@ -37,10 +37,14 @@ class Ready(NamedTuple):
 class Store:
     """For a migrated database with no users yet. A rebuild then brings the alerts to the index."""
 
-    def __init__(self, database_url: str, owners: int) -> None:
+    def __init__(
+        self, database_url: str, owners: int, alerts_made: int = 0, channels_made: int = 0
+    ) -> None:
+        """Giving each owner's counts in advance saves rewriting the owners later."""
         self._url, self.owners, self.alerts = database_url, owners, 0
-        rows = (f"{o}\t{user_of(o)}\t0\t0\n" for o in range(1, owners + 1))
-        self._copy("owners (owner_id, user_id, alerts_made, created_at)", rows)
+        counts = f"{alerts_made}\t{channels_made}"
+        rows = (f"{o}\t{user_of(o)}\t{counts}\t0\n" for o in range(1, owners + 1))
+        self._copy("owners (owner_id, user_id, alerts_made, channels_made, created_at)", rows)
         self.ask(f"SELECT setval('owners_owner_id_seq', {owners})")
 
     def alert_id(self, number: int) -> int:
@@ -55,19 +59,20 @@ class Store:
         return range(first, self.alerts)
 
     def add_webhooks(self, address: str) -> None:
-        """One for each owner."""
+        """One for each owner, at a path of their own under `address`."""
         self.ask(
             "INSERT INTO channels (owner_id, channel_id, kind, address, address_key, secret,"
             " is_confirmed, is_gone, created_at)"
-            " SELECT owner_id, (owner_id::bigint << 32) + 1, 'webhook', %s, md5(user_id),"
-            " 'whsec_' || md5(user_id), true, false, 0 FROM owners;"
-            " UPDATE owners SET channels_made = 1",
+            " SELECT owner_id, (owner_id::bigint << 32) + 1, 'webhook', %s || '/' || user_id,"
+            " md5(user_id), 'whsec_' || md5(user_id), true, false, 0 FROM owners;"
+            " UPDATE owners SET channels_made = 1 WHERE channels_made = 0",
             address,
         )
 
     def settle(self) -> None:
         """Call it after the last addition."""
-        self.ask("UPDATE owners SET alerts_made = %s", -(-self.alerts // self.owners))
+        made = -(-self.alerts // self.owners)
+        self.ask("UPDATE owners SET alerts_made = %s WHERE alerts_made < %s", made, made)
         self.ask("VACUUM ANALYZE")
         self.ask("CHECKPOINT")
 

@@ -52,6 +52,10 @@ class Process:
             self._command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **self._options
         )
 
+    @property
+    def pid(self) -> int:
+        return self._running.pid
+
     def stop(self) -> int:
         """Returns the exit status."""
         self._running.send_signal(self._stop)

@@ -13,10 +13,16 @@ from click.testing import CliRunner
 
 from benchmarks import comparison
 from benchmarks.__main__ import main
+from benchmarks.pipeline import run as pipeline
+from benchmarks.pipeline import stores
+from benchmarks.pipeline.handlers import Schedule
+from benchmarks.pipeline.market import WARM_UP_BATCHES, Market, Size
 from benchmarks.report import Figure
 from benchmarks.scale import chart
 from benchmarks.scale import run as scale
 from benchmarks.ticks import crowded, likeness, loading
+from benchmarks.ticks.workload import PARTITIONS
+from tests.model import SECOND, Model
 from tests.releases.history import CHECKOUT
 
 SMALL = {"symbols": 200, "alert_count": 2000}
@@ -60,6 +66,57 @@ def test_without_the_real_day_the_crowded_figures_are_left_out(monkeypatch, tmp_
     assert "absent.csv.gz" in capsys.readouterr().err
 
 
+TINY = Size(1, alerts=200, ticks_per_sec=5000, fires_per_sec=50, symbols=40, batches_per_lap=4)
+
+
+def test_the_fires_that_the_pipeline_expects_are_the_models():
+    market, model = Market(TINY, origin=1_800_000_000 * SECOND), Model()
+
+    def take(batch):
+        symbols = np.repeat(list(batch.symbols), batch.counts)
+        columns = (column.tolist() for column in (symbols, batch.price, batch.time, batch.seq))
+        for symbol, price, time, seq in zip(*columns, strict=True):
+            assert model.tick(symbol, price, time, seq if seq >= 0 else None) is None
+
+    for partition in range(PARTITIONS):
+        take(market.opening_ticks(partition))
+    for row, (symbol, is_above, target, recurs) in enumerate(zip(*market.book, strict=True)):
+        rule = {"condition": "above" if is_above else "below", "target_price": target}
+        model.create(
+            row, symbol=market.names[symbol], type="recurring" if recurs else "one_shot", **rule
+        )
+    for partition in range(PARTITIONS):
+        for batch in market.ticks(partition):
+            take(batch)
+
+    fires = {row: alert.fires for row, alert in model.alerts.items() if alert.fires}
+    assert len(fires) == 75
+    as_floats = {row: [(float(price), at) for price, at in own] for row, own in fires.items()}
+    assert as_floats == {row: [tick] for row, tick in market.fires.items()}
+
+
+@pytest.mark.parametrize(
+    ("found", "message"),
+    [
+        ([], "Missing: 1. Wrong: 0. Doubled: 0"),
+        ([(1, 2.51, 3)], "Missing: 1. Wrong: 1. Doubled: 0"),
+        ([(1, 2.5, 3), (1, 2.5, 3)], "Missing: 0. Wrong: 0. Doubled: 1"),
+    ],
+)
+def test_the_pipeline_fails_on_a_fire_that_is_missing_wrong_or_doubled(found, message):
+    with pytest.raises(AssertionError, match=message):
+        stores.require_same("SQL", found, [(1, 2.5, 3)])
+
+
+def test_the_pipelines_rate_is_held_only_until_a_frame_is_two_seconds_late():
+    schedule = Schedule(start=0)
+    taken_at = [schedule.due(batch) + SECOND for batch in range(TINY.batches)]
+    assert not pipeline.pace(TINY, schedule, taken_at, 1)[0].missed
+    taken_at[WARM_UP_BATCHES + 7] += SECOND + 1
+    held = pipeline.pace(TINY, schedule, taken_at, 1)[0]
+    assert (held.value, held.missed) == (0.7, True)
+
+
 def test_only_the_parts_that_are_named_run(monkeypatch):
     for name in scale.PARTS:
         monkeypatch.setitem(scale.PARTS, name, lambda _, name=name: [Figure(name, name, 1, "")])
@@ -81,18 +138,18 @@ def draw(folder, *runs, quick=False):
     paths = [folder / f"{number}.json" for number in range(len(runs))]
     for path, run in zip(paths, runs, strict=True):
         found = {name: {"value": value} for name, value in run.items()}
-        whole = {"machine": "2 <cores>", "quick": quick, "benchmarks": {"scale": found}}
+        whole = {"machine": "2 <cores>", "quick": quick, "benchmarks": {"ticks": found}}
         path.write_text(json.dumps(whole))
     return CliRunner().invoke(chart.main, [*map(str, paths), "--output", str(folder / "a.svg")])
 
 
 def test_the_chart_draws_the_rates_of_several_runs_to_one_scale(tmp_path):
-    ticks = {"ticks": 4e6, "vs_textbook": 16, "vs_postgresql": 4}
-    assert draw(tmp_path, ticks, {"firehose": 8e6}, quick=True).exit_code == 0
+    ticks = {"tocsin": 4e6, "vs_textbook": 16, "vs_postgresql": 4}
+    assert draw(tmp_path, ticks, {"tail": 8e6, "tail_vs_textbook": 2}, quick=True).exit_code == 0
 
     svg = ElementTree.parse(tmp_path / "a.svg").getroot()
     widths = [float(bar.get("width")) for bar in svg.iterfind("{*}rect[@x]")]
-    assert [width / widths[-1] for width in widths] == pytest.approx([1 / 2, 1 / 8, 1 / 32, 1])
+    assert [8 * width / max(widths) for width in widths] == pytest.approx([4, 1, 0.25, 8, 4])
     texts = [text.text for text in svg.iterfind("{*}text")]
     assert {"4.00M", "1.00M: Tocsin is 4.0 times that", "8.00M"} <= set(texts)
     assert "0.25M: Tocsin is 16.0 times that" in texts
@@ -101,7 +158,7 @@ def test_the_chart_draws_the_rates_of_several_runs_to_one_scale(tmp_path):
 
 def test_a_run_with_no_tick_rates_leaves_the_chart_as_it_was(tmp_path):
     (tmp_path / "a.svg").write_text("before")
-    assert "no rate of ticks" in draw(tmp_path, {"burst_sec": 1}).stderr
+    assert "no rate of ticks" in draw(tmp_path, {"frame_bytes": 3}).stderr
     assert (tmp_path / "a.svg").read_text() == "before"
 
 
@@ -133,6 +190,8 @@ def test_the_benchmarks_and_the_chaos_run_need_only_the_runtime_requirements():
 STAND_IN = """
 import json, os, pathlib, sys, tocsin
 
+if "pipeline" in sys.argv:
+    sys.exit(2)  # as click does for a choice that it doesn't have
 log = pathlib.Path(os.environ["RUNS"])
 with log.open("a") as file:
     print(tocsin.NAME, *sys.argv[1:], file=file)
@@ -173,6 +232,13 @@ def test_a_commit_and_the_checkout_take_turns_each_with_its_own_source(runs):
         ["added", "u", "0.5", "-", "-"],
         ["dropped", "u", "-", "7", "-"],
     ]
+
+
+@pytest.mark.usefixtures("runs")
+def test_a_commit_that_lacks_the_benchmark_is_named():
+    result = CliRunner().invoke(main, ["pipeline", "--against", "HEAD"])
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "HEAD has no `pipeline`" in result.stderr
 
 
 def test_a_comparison_as_json_has_every_rounds_values(runs):

@@ -5,6 +5,7 @@ import time
 import click
 
 from tocsin import logs
+from tocsin.compiling import modules
 from tocsin.errors import Misconfigured, Unavailable
 from tocsin.loops import PAUSE_AFTER_FAILURE_SEC
 from tocsin.settings import Settings
@@ -41,6 +42,8 @@ def worker(chosen: tuple[str, ...]) -> None:
     """
     settings = Settings.from_environment()
     logs.configure(settings.log_format)
+    if problem := modules.problem():
+        log.warning("The kernel: %s", problem)
     if settings.embedded:
         raise Misconfigured(
             "bad_setting",

@@ -1,0 +1,1 @@
+"""The whole path at full rate: frames, the Lambda handler, Redis, PostgreSQL and webhooks."""

@@ -1,0 +1,145 @@
+"""Sends the market through a whole Tocsin on two cores, and times each fire to its webhook.
+
+A wait runs from when the frame with the crossing tick was *due*, so falling behind counts, to when
+the receiver has the webhook. It leaves out Kinesis and the network. It also leaves out the
+producer's linger, the up to 100 ms between a tick and its frame, which one further figure adds.
+"""
+
+import gc
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from benchmarks.pipeline import stores
+from benchmarks.pipeline.handlers import Schedule, handling
+from benchmarks.pipeline.market import BATCHES_PER_SEC, WARM_UP_BATCHES, Market, Size
+from benchmarks.report import Figure, progress
+from benchmarks.scale import cpu, rig
+from benchmarks.scale.store import open_tocsin
+from benchmarks.ticks.workload import BATCH_TIME
+from tests import servers
+from tocsin import times
+from tocsin.prices.recovery.checkpointer import CHECKPOINT_EVERY
+from tocsin.times import MINUTE, SECOND
+
+FULL = Size()
+QUICK = Size(seconds=30, alerts=250_000)
+
+# The three services of terraform/workers.tf, but for the roles that serve only job alerts, and the
+# two whose work is a round of hours: the auditor, and the balancer.
+WORKERS = {
+    "recorder": ("recorder",),
+    "sender": ("dispatcher", "sender"),
+    "keeper": ("relay", "rebuilder", "upkeep"),
+}
+_CORES = 2
+_HAND_OFF = 2 * SECOND  # a rate is no longer held once a frame is taken this late
+_PATIENCE_SEC = 300
+
+
+def run(quick: bool) -> list[Figure]:
+    return measure(QUICK if quick else FULL)
+
+
+def measure(size: Size) -> list[Figure]:
+    with ExitStack() as stack:
+        stack.enter_context(_on_few_cores())
+        progress(f"Making {size.seconds * size.ticks_per_sec:,} ticks, and {size.alerts:,} alerts")
+        market = Market(size, times.now() - MINUTE)
+        handlers = stack.enter_context(handling(market))
+        services, settings = stack.enter_context(open_tocsin())
+        receiver = stack.enter_context(rig.receiving())
+        progress("Storing the alerts, and packing the frames")
+        store = stores.fill(services, market, receiver.hook)
+        gc.freeze()
+
+        progress("Warming up")
+        pids = {f"handler {n}": each.pid or 0 for n, each in enumerate(handlers.processes, 1)}
+        pids |= cpu.server_pids(services, store)
+        for name, roles in WORKERS.items():
+            pids[name] = stack.enter_context(rig.workers(settings, *roles))
+        pids["receiver"] = receiver.pid
+        handlers.warm_up(settings)
+        early = sum(market.batch_at(tick.time) < WARM_UP_BATCHES for tick in market.fires.values())
+        servers.wait_until(lambda: receiver.count() >= early, "the first webhooks")
+
+        progress(f"Sending for {size.seconds} s")
+        before, schedule = cpu.seconds(pids), Schedule(times.now() + BATCH_TIME)
+        taken_at = handlers.run(schedule)
+        spent = {name: total - before[name] for name, total in cpu.seconds(pids).items()}
+        elapsed_sec = (taken_at[-1] - schedule.start + BATCH_TIME) / SECOND
+        servers.wait_until(
+            lambda: receiver.count() >= len(market.fires), "the webhooks", _PATIENCE_SEC, 0.5
+        )
+
+        progress("Checking the checkpoints, the history and the fires")
+        time.sleep(max(taken_at[-1] + CHECKPOINT_EVERY + SECOND - times.now(), 0) / SECOND)
+        servers.wait_until(lambda: stores.is_checkpointed(services, market), "the checkpoints")
+        minutes = stores.minutes_of_history(services, market)
+        arrivals = receiver.arrivals()  # only now, so that a late repeat is seen
+        stores.check_fires(market, store, (fire for _, fire in arrivals))
+
+    fires, whole_minutes = len(market.fires) - early, size.seconds // 60
+    return [
+        *pace(size, schedule, taken_at, elapsed_sec),
+        *_waits(market, schedule, arrivals),
+        Figure("fires", "Fires, each as expected and sent once", fires, ""),
+        Figure("checkpointed", "Symbols whose last tick reached SQL", size.symbols, ""),
+        # The last minute or so is still gathering.
+        Figure("history", "Minutes in the history", minutes, "", max(whole_minutes - 2, 0) or None),
+        *_shares(spent, elapsed_sec),
+    ]
+
+
+@contextmanager
+def _on_few_cores() -> Iterator[None]:
+    """Every process that is started meanwhile inherits them."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:_CORES])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def pace(size: Size, schedule: Schedule, taken_at: Sequence[int], seconds: float) -> list[Figure]:
+    lags = [at - schedule.due(batch) for batch, at in enumerate(taken_at)][WARM_UP_BATCHES:]
+    held = next((count for count, lag in enumerate(lags) if lag > _HAND_OFF), len(lags))
+    label = f"{size.ticks_per_sec / 1e6:g}M ticks/s held, no frame 2 s late"
+    return [
+        Figure("held", label, held / BATCHES_PER_SEC, "s", at_least=size.seconds),
+        Figure("ticks", "Ticks taken", size.seconds * size.ticks_per_sec / seconds, "/s"),
+        Figure("lag_p50", "Frames due to all taken, median", float(np.median(lags)) / 1000, "ms"),
+        Figure("lag_worst", "The same, worst", max(lags) / 1000, "ms"),
+    ]
+
+
+def _waits(
+    market: Market, schedule: Schedule, arrivals: Sequence[tuple[int, Mapping[str, Any]]]
+) -> list[Figure]:
+    waits_ms, lingers_ms = [], []
+    for at, fire in arrivals:
+        batch, offset = divmod(times.parse_time(fire["fired_at"]) - market.origin, BATCH_TIME)
+        if batch >= WARM_UP_BATCHES:
+            waits_ms.append((at - schedule.due(batch)) / 1000)
+            lingers_ms.append((BATCH_TIME - offset) / 1000)
+    p50, p99, worst = np.percentile(waits_ms, [50, 99, 100]).tolist()
+    lingering = np.percentile(np.add(waits_ms, lingers_ms), 99).item()
+    return [
+        Figure("p50", "Frame due to webhook, median", p50, "ms"),
+        Figure("p99", "The same, p99", p99, "ms", at_most=500),
+        Figure("worst", "The same, worst", worst, "ms"),
+        Figure("p99_with_linger", "With the producer's linger, p99", lingering, "ms"),
+    ]
+
+
+def _shares(spent: Mapping[str, float], elapsed_sec: float) -> list[Figure]:
+    return [
+        Figure(f"cpu_{name.lower().replace(' ', '_')}", f"Share of a core: {name}", share, "%")
+        for name, seconds in {**spent, "all": sum(spent.values())}.items()
+        for share in [100 * seconds / elapsed_sec]
+    ]

@@ -1,0 +1,27 @@
+"""The CPU time that processes have taken, from Linux's /proc."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from benchmarks.scale.store import Store
+from tocsin.wiring.services import Services
+
+
+def server_pids(services: Services, store: Store) -> dict[str, int]:
+    postmaster = store.ask("SELECT split_part(pg_read_file('postmaster.pid'), E'\\n', 1)")
+    redis = services.redis.call("INFO", "server")["process_id"]
+    return {"Redis": int(redis), "PostgreSQL": int(postmaster)}
+
+
+def seconds(pids: Mapping[str, int]) -> dict[str, float]:
+    """Of each process and its children, living or not."""
+    ticks: Counter[int] = Counter()
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = path.read_text().rpartition(")")[2].split()
+            for pid in (path.parent.name, fields[1]):
+                ticks[int(pid)] += sum(map(int, fields[11:15]))
+    return {name: ticks[pid] / os.sysconf("SC_CLK_TCK") for name, pid in pids.items()}
