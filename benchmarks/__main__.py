@@ -7,6 +7,7 @@ import click
 
 from benchmarks import comparison, report
 from benchmarks.delivery import run as delivery
+from benchmarks.ingest import run as ingest
 from benchmarks.jobs import run as jobs
 from benchmarks.pipeline import run as pipeline
 from benchmarks.scale import run as scale
@@ -19,6 +20,7 @@ DEFAULT_ROUNDS = 3
 # Each has `run(quick)`. One that has `PARTS` also takes `parts`, which are keys of that.
 BENCHMARKS: dict[str, ModuleType] = {
     "ticks": ticks,
+    "ingest": ingest,
     "delivery": delivery,
     "pipeline": pipeline,
     "jobs": jobs,

@@ -1,0 +1,1 @@
+"""Each way that ticks get in, on this checkout and on the first release, in turns."""
