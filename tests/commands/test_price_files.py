@@ -12,8 +12,9 @@ import pytest
 
 from tests.commands.test_replay import CLEAN, fired, micros, replay
 from tocsin.errors import Invalid
-from tocsin.files import sorting
+from tocsin.files import sorting, table
 from tocsin.files.notation import NumberColumn
+from tocsin.prices.files import batches
 from tocsin.prices.files.alerts import tidied
 from tocsin.prices.files.prices import Hints, PriceFile, PriceLines
 from tocsin.prices.kernel.ticks import IN_STOCK, SOLD_OUT
@@ -193,6 +194,8 @@ def test_a_sort_on_disk_is_stable_through_several_rounds_of_merging(monkeypatch)
 def test_a_gzipped_file_that_is_newest_first_is_not_held_in_memory(monkeypatch):
     monkeypatch.setattr(sorting, "RUN", 500)
     monkeypatch.setattr(sorting, "_BLOCK", 10)
+    monkeypatch.setattr(table, "_CHUNK_SIZE", 5000)
+    monkeypatch.setattr(batches, "_TICKS_AT_ONCE", 500)
     count, path = 12_000, Path("p.csv.gz")
     text = "ts,price\n" + "".join(f"{n},5\n" for n in range(count, 0, -1))
     path.write_bytes(gzip.compress(text.encode()))

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,9 @@ from tocsin.jobs.files.drafts import PostingHints
 from tocsin.jobs.files.postings import PostingFile
 from tocsin.jobs.search.postings import Place
 from tocsin.prices.files.alerts import read_alerts
+from tocsin.prices.files.batches import ticks_in
 from tocsin.prices.files.prices import Hints
+from tocsin.prices.kernel.batch import TickBatch
 
 
 def saved(text):
@@ -37,7 +40,8 @@ def fed(name, **hints):
     with ExitStack() as stack:
         job_hints = PostingHints(columns=hints.get("columns", {}))
         feed = open_feed([name], Hints(**hints), job_hints, Path(), stack)
-        return feed, list(feed.items)
+        items = (ticks_in(i) if isinstance(i, TickBatch) else [i] for i in feed.items)
+        return feed, list(chain.from_iterable(items))
 
 
 def piped(monkeypatch, text, **hints):

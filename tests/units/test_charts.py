@@ -5,6 +5,7 @@ from itertools import pairwise
 from xml.etree.ElementTree import fromstring
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -123,8 +124,8 @@ def test_thinning_keeps_spikes_and_the_last_price_in_any_order():
     results = []
     for order in (ticks, ticks[::-1]):
         thinner = Thinner(100)
-        for tick in order:
-            thinner.add(*tick)
+        for start in range(0, len(order), 700):
+            thinner.add(*map(np.array, zip(*order[start : start + 700], strict=True)))
         results.append(thinner.points())
     points = results[0]
     assert points == results[1]

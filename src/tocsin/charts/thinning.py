@@ -1,5 +1,8 @@
 """Thins any number of ticks to a series that is small enough to draw."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tocsin.charts.records import Point
 
 
@@ -11,17 +14,28 @@ class Thinner:
         self._shift = 0
         self._points: dict[int, Point] = {}
 
-    def add(self, time: int, price: float) -> None:
-        """In any order. Of two ticks with one time, the second is the later."""
-        self._merge(Point.at(time, price))
+    def add(self, times: NDArray[np.int64], prices: NDArray[np.float64]) -> None:
+        """Takes one or more ticks, in any order. Of two with one time, the second is the later."""
+        order = times.argsort(kind="stable")
+        times, prices = times[order], prices[order]
+        while len(ends := np.flatnonzero(np.diff(times >> self._shift))) >= self._most:
+            self._coarsen()
+        firsts, lasts = np.append(0, ends + 1), np.append(ends, len(times) - 1)
+        lows, highs = np.minimum.reduceat(prices, firsts), np.maximum.reduceat(prices, firsts)
+        columns = times[lasts].tolist(), lows.tolist(), highs.tolist(), prices[lasts].tolist()
+        for point in map(Point, *columns):
+            self._merge(point)
         while len(self._points) > self._most:
-            finer, self._points = self._points, {}
-            self._shift += 1
-            for point in finer.values():
-                self._merge(point)
+            self._coarsen()
 
     def points(self) -> list[Point]:
         return sorted(self._points.values())
+
+    def _coarsen(self) -> None:
+        finer, self._points = self._points, {}
+        self._shift += 1
+        for point in finer.values():
+            self._merge(point)
 
     def _merge(self, new: Point) -> None:
         key = new.time >> self._shift

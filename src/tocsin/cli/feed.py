@@ -14,7 +14,10 @@ from tocsin.cli import feed_live, feed_sources, output, reading
 from tocsin.cli.feed_sources import Feed
 from tocsin.errors import Misconfigured, TocsinError
 from tocsin.jobs.files.drafts import PostingHints
+from tocsin.prices.files.batches import ticks_in
 from tocsin.prices.files.rows import Hints
+from tocsin.prices.kernel.batch import TickBatch
+from tocsin.prices.kernel.ticks import Tick
 from tocsin.producer.base import BufferedProducer
 from tocsin.producer.job_events import JobProducer
 from tocsin.producer.listening import REFUSED
@@ -90,7 +93,7 @@ def feed(
                 feeds=feeds or len(sources),
                 timeout_sec=timeout,
             )
-            send = partial(send_read, ticks)
+            send = partial(_send_ticks, ticks)
             if exchange:
                 send = partial(feed_live.send_until_accepted, send)
         with _reporting(producer, source_feed, to), suppress(KeyboardInterrupt):
@@ -100,6 +103,11 @@ def feed(
         raise click.ClickException(printable(source_feed.failure))
     if source_feed.bad_lines:
         raise click.ClickException(f"Lines that couldn't be read: {source_feed.bad_lines:,}.")
+
+
+def _send_ticks(producer: Producer, item: Tick | TickBatch) -> None:
+    for tick in ticks_in(item) if isinstance(item, TickBatch) else [item]:
+        send_read(producer, tick)
 
 
 def _refuse_options(*names: str, because: str) -> None:

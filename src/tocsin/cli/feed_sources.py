@@ -18,14 +18,17 @@ from tocsin import times
 from tocsin.cli.reading import Source
 from tocsin.errors import Invalid
 from tocsin.files.paths import JsonColumns
+from tocsin.files.spool import Spool
 from tocsin.files.table import MAX_LINE_LENGTH
 from tocsin.jobs.files.documents import opens_document
 from tocsin.jobs.files.drafts import PostingHints
 from tocsin.jobs.files.postings import PostingFile, holds_postings, is_posting, lone_events
 from tocsin.jobs.search.records import JobEvent
+from tocsin.prices.files.batches import batches_of, ticks_in
 from tocsin.prices.files.columns import NEEDED
 from tocsin.prices.files.prices import PriceFile, PriceLines
 from tocsin.prices.files.rows import Hints
+from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ticks import Tick
 from tocsin.text import parse_json, printable
 
@@ -35,7 +38,7 @@ _LINES_LOOKED_AT = 50
 @dataclass
 class Feed:
     holds_jobs: bool
-    items: Iterable[Any] = ()  # job events, or ticks
+    items: Iterable[Any] = ()  # job events, single ticks, or batches of them
     skipped: Counter[str] = field(default_factory=Counter)
     bad_lines: int = 0
     failure: str | None = None  # an error that showed only at the end of a pipe
@@ -133,10 +136,22 @@ def _postings(sources: Sequence[Source], hints: PostingHints) -> Feed:
 
 def _prices(sources: Sequence[Source], hints: Hints) -> Feed:
     files = {s: PriceFile(s.path, s.label, hints, s.watch("Reading")) for s in sources}
-    now, skipped, notes = times.now(), Counter[str](), []
+    now, skipped, notes, checked = times.now(), Counter[str](), [], []
     for source, file in files.items():
-        deque(file.ticks(now, source.watch("Checking")), maxlen=0)
+        checked.append(Spool(file.batches(now, source.count("Checking"))))
         skipped += file.skipped
         notes += [f"{source.label}: {note}" for note in file.notes()]
-    each = (file.ticks(now, source.watch("Sending")) for source, file in files.items())
-    return Feed(False, heapq.merge(*each, key=attrgetter("time", "seq")), skipped, notes=notes.copy)
+    each = list(map(_being_sent, sources, checked))
+    return Feed(False, each[0] if len(each) == 1 else _merged(each), skipped, notes=notes.copy)
+
+
+def _being_sent(source: Source, batches: Spool[TickBatch]) -> Iterator[TickBatch]:
+    progress = source.count("Sending")
+    for count, batch in enumerate(batches, 1):
+        yield batch
+        progress(count, len(batches))
+
+
+def _merged(files: Iterable[Iterable[TickBatch]]) -> Iterator[TickBatch]:
+    each = (chain.from_iterable(map(ticks_in, batches)) for batches in files)
+    return batches_of(heapq.merge(*each, key=attrgetter("time", "seq")))

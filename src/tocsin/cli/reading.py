@@ -1,6 +1,8 @@
 """The options and helpers of the commands that read files."""
 
+import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -121,30 +123,59 @@ def throwaway_services(clock: times.Clock = times.now) -> Iterator["Services"]:
         yield services
 
 
-class Source:
-    """A file that can be read twice, under a progress bar. A pipe is first copied into `folder`."""
+def label_of(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
+def file_or_pipe(name: str) -> Path | BinaryIO:
+    """The path of a file that can be read again, or else the open pipe."""
+    if name == "-":
+        return sys.stdin.buffer
+    return Path(name) if Path(name).is_file() else Path(name).open("rb")
+
+
+class ProgressBars:
+    """They are drawn only on a terminal."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        self._bars = Progress(console=console, transient=True, disable=not console.is_terminal)
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+
+    def watch(self, description: str) -> Watch:
+        """A bar for the reading of a file. A pipe has none, since its size is unknown."""
+
+        def wrap(file: BinaryIO) -> BinaryIO:
+            if not file.seekable():
+                return file
+            start, size = file.tell(), file.seek(0, os.SEEK_END)
+            file.seek(start)
+            return self._bars.wrap_file(file, size - start, description=description)
+
+        return wrap
+
+    def count(self, description: str) -> Callable[[int, int], None]:
+        """A bar for work in parts. It is told how many are done, and of how many."""
+        task = self._bars.add_task(description)
+        return lambda done, total: self._bars.update(task, completed=done, total=total)
+
+
+class Source(ProgressBars):
+    """A file that can be read twice, with progress bars. A pipe is first copied into `folder`."""
 
     def __init__(self, name: str, folder: Path, head: bytes = b"") -> None:
         """`head` is what has been read of the pipe already."""
-        self.label = "standard input" if name == "-" else name
+        super().__init__()
+        self.label = label_of(name)
         self.path = Path(name)
         if name == "-" or not self.path.is_file():
             self.path = Path(tempfile.mkdtemp(dir=folder), "input")
             with click.open_file(name, "rb") as pipe, self.path.open("wb") as file:
                 file.write(head)
                 shutil.copyfileobj(pipe, file)
-        console = Console(stderr=True)
-        self._bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-
-    def __enter__(self) -> Self:
-        self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bar.stop()
-
-    def watch(self, description: str) -> Watch:
-        def wrap(file: BinaryIO) -> BinaryIO:
-            return self._bar.wrap_file(file, self.path.stat().st_size, description=description)
-
-        return wrap

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -98,11 +97,9 @@ def replay(
     flag_splits(splits, hints)  # reports a mistake before a long file is read
     now = times.now()
 
-    with (
-        TemporaryDirectory(prefix="tocsin-") as folder,
-        reading.Source(prices, Path(folder)) as source,
-    ):
-        file = PriceFile(source.path, source.label, hints, source.watch("Reading"))
+    with reading.ProgressBars() as bars:
+        source, label = reading.file_or_pipe(prices), reading.label_of(prices)
+        file = PriceFile(source, label, hints, bars.watch("Reading"))
         notes = [] if file.symbols else _name_rows(file, prices, listed)
         if not file.is_timed and not file.is_empty:
             notes.append("All ticks are of one instant, so no cooldown ends by time.")
@@ -113,11 +110,11 @@ def replay(
         first_prices = {}
         if plan.needing_first_price:  # only the engine can tell which price is the first to count
             with _new_backtest(plan) as dry_run:
-                first_prices = dry_run.first_prices(file.ticks(now, source.watch("Pricing")), batch)
+                first_prices = dry_run.first_prices(file.batches(now, bars.count("Pricing")), batch)
         with _new_backtest(plan) as run:
             run.load(first_prices)
-            for tick in run.run(file.ticks(now, source.watch("Replaying")), batch):
-                plotter.add(tick)
+            for counted in run.run(file.batches(now, bars.count("Replaying")), batch):
+                plotter.add(counted)
             outcome = run.outcome()
 
     if chart:

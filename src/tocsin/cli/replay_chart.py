@@ -5,15 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import tzinfo
 from fractions import Fraction
-from math import isfinite, prod
+from math import prod
 from pathlib import Path
+
+import numpy as np
 
 from tocsin.charts import Chart, FireMarker, Point, Target, Thinner, draw_file
 from tocsin.charts.axes import price_label
 from tocsin.errors import Invalid
 from tocsin.prices.backtest.engine import Outcome
 from tocsin.prices.backtest.plan import Plan
-from tocsin.prices.kernel.ticks import Tick
+from tocsin.prices.kernel.batch import Floats, Ints, TickBatch
 from tocsin.prices.rules.numbers import divided
 
 MAX_PANELS = 12
@@ -26,10 +28,11 @@ class Plotter:
         self._panels = {name: _Panel(name, plan) for name, _ in counts.most_common(MAX_PANELS)}
         self.left_out = len(counts) - len(self._panels)
 
-    def add(self, tick: Tick) -> None:
-        """Takes a tick that counted."""
-        if panel := self._panels.get(tick.symbol):
-            panel.add(tick)
+    def add(self, batch: TickBatch) -> None:
+        """Takes ticks that counted."""
+        for name, panel in self._panels.items():
+            rows = batch.rows_of(name.__eq__) & np.isfinite(batch.price)
+            panel.add(batch.time[rows], batch.price[rows])
 
     def write(self, path: Path, outcome: Outcome, zone: tzinfo) -> None:
         charts = [panel.chart(outcome, zone) for panel in self._panels.values()]
@@ -49,9 +52,10 @@ class _Panel:
         self._split_times = [split.effective_at for split in self._splits]
         self._eras: defaultdict[int, Thinner] = defaultdict(Thinner)
 
-    def add(self, tick: Tick) -> None:
-        if isfinite(tick.price):
-            self._eras[self._era(tick.time)].add(tick.time, tick.price)
+    def add(self, times: Ints, prices: Floats) -> None:
+        eras = np.searchsorted(np.array(self._split_times, np.int64), times, side="right")
+        for era in np.unique(eras).tolist():
+            self._eras[era].add(times[eras == era], prices[eras == era])
 
     def chart(self, outcome: Outcome, zone: tzinfo) -> Chart:
         ratios = [split.ratio for split in self._splits if split not in outcome.unreached]

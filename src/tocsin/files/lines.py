@@ -5,6 +5,7 @@ import io
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -18,18 +19,19 @@ Watch = Callable[[BinaryIO], BinaryIO]  # wraps a file, to show the progress of 
 
 
 @contextmanager
-def open_lines(path: Path, label: str, watch: Watch | None) -> Iterator[Iterator[str]]:
+def open_lines(path: Path | BinaryIO, label: str, watch: Watch | None) -> Iterator[Iterator[str]]:
     with open_text(path, label, watch, newline="") as text:
         yield _bounded(text, label)
 
 
 @contextmanager
 def open_text(
-    path: Path, label: str, watch: Watch | None, newline: str | None = None
+    path: Path | BinaryIO, label: str, watch: Watch | None, newline: str | None = None
 ) -> Iterator[TextIO]:
-    suffix = path.suffix.lower()
+    """Takes a path, or a pipe that is open already, and closes it."""
+    suffix = path.suffix.lower() if isinstance(path, Path) else ""
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if isinstance(path, Path) else path as file:
             raw = watch(file) if watch else file
             data = gzip.GzipFile(fileobj=raw) if suffix == ".gz" else raw
             with io.TextIOWrapper(data, "utf-8-sig", newline=newline) as text:
@@ -47,7 +49,7 @@ def open_text(
 
 
 def _bounded(text: TextIO, label: str) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1):
         if len(line) == MAX_LINE_LENGTH:
             raise file_error(
                 label, f"A line may have up to {MAX_LINE_LENGTH:,} characters.", number

@@ -3,9 +3,9 @@
 One value may be ambiguous: `1,999` is about two thousand or about two, and `03/04/2024` is in March
 or in April. But a column keeps to one notation, so `19,99` or `25/04/2024` in another row decides.
 
-A file is therefore read twice. The first pass gives every value to `observe`. `settle` then picks
-the notation, or raises an error that names the option to give. In the second pass, `plain` converts
-each value.
+A column is therefore gone through twice. The first pass gives every value to `observe`. `settle`
+then picks the notation, or raises an error that names the option to give. In the second pass,
+`plain` converts each value.
 """
 
 import re
@@ -205,7 +205,7 @@ class TimeColumn(_Column):
         return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 
 
-@lru_cache(16_384)  # decades of days, which are read twice
+@lru_cache(16_384)  # decades of days
 def _parse_free_form(text: str, order: str | None) -> datetime:
     with suppress(ValueError, OverflowError):
         if not (date := _DAY_AND_MONTH.match(text)):

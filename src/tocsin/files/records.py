@@ -8,8 +8,8 @@ from tocsin.files.lines import MAX_LINE_LENGTH, file_error
 
 def csv_records(
     lines: Iterator[str], separator: str, label: str, lines_before: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Each record's cells, with the number of its last line. It may be as long as a line."""
+) -> Iterator[tuple[int, int, list[str]]]:
+    """The number of each record's last line, its length and its cells. It may be a line long."""
     length, ended_at = 0, lines_before
 
     def counted() -> Iterator[str]:
@@ -24,8 +24,9 @@ def csv_records(
     reader = csv.reader(counted(), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
-            length, ended_at = 0, lines_before + reader.line_num
-            yield ended_at, cells
+            ended_at = lines_before + reader.line_num
+            yield ended_at, length, cells
+            length = 0
     except csv.Error as error:
         line, cause = lines_before + reader.line_num, f"It is not valid CSV: {error}."
         if line > ended_at + 1:

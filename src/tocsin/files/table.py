@@ -1,13 +1,15 @@
-"""Reads a CSV or JSON Lines file as rows of named fields. It streams, and can be read again."""
+"""Reads a CSV or JSON Lines file as rows of named fields. It streams, by rows or by chunks."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, dropwhile
+from itertools import chain, compress, dropwhile
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, TypeVar
 
 from tocsin.errors import Invalid
+from tocsin.files.chunks import Chunk, RowChunk, TextChunk, row_of
+from tocsin.files.chunks import Row as Row
 from tocsin.files.header import Aliases, Header, find_header, name_of, normalize_heading
 from tocsin.files.lines import MAX_LINE_LENGTH as MAX_LINE_LENGTH
 from tocsin.files.lines import Watch as Watch
@@ -23,10 +25,12 @@ UNUSED = "unused "  # prefixes a column's name when --column gives its field to 
 ANOTHER_TABLE = "Another table starts here. Give each a file of its own."
 
 _LINES_ABOVE_HEADER = 50
+_CHUNK_SIZE = 2**18  # characters and cells
 _SPLIT_NUMBER = re.compile(r"[^\d,.]?\d+,\d+|[^\d,.]?\d{1,3},\d{3}\.\d+")
 _BRACE = re.compile("[{}]")
 
-Row = dict[str, Any]
+T = TypeVar("T")
+Sized = Iterator[tuple[int, int, T]]  # each item's line number, a measure of its size, and itself
 Recognise = Callable[[Row], Row | None]
 
 
@@ -34,7 +38,7 @@ Recognise = Callable[[Row], Row | None]
 class Table:
     """A file, and what its reader expects of it. Headings and JSON keys are mapped to fields."""
 
-    path: Path
+    path: Path | BinaryIO
     label: str  # what messages call it
     needs: Sequence[str]  # a header is recognised by one of these. With none, CSV is refused.
     aliases: Aliases
@@ -62,18 +66,20 @@ class Table:
     def rows(self, watch: Watch | None = None) -> Iterator[tuple[int, Row]]:
         """Each row that isn't empty, and its line number. Empty cells are left out."""
         with open_lines(self.path, self.label, watch) as lines:
-            top = first_lines(lines, _LINES_ABOVE_HEADER)
-            if re.match(r"\s*\[\s*{", "".join(top)):
-                raise self.file_error(
-                    "This is a JSON array. Save it as JSON Lines, an object a line."
-                )
-            if any(line.lstrip().startswith("{") for line in outside_cells(top)):
-                yield from self._json_rows(chain(top, lines))
-            elif self.needs:
-                self.header = header = self._header_in(top)
-                yield from self._csv_rows(header, chain(top[header.end :], lines))
-            elif "".join(top).strip():
-                raise self.file_error("It must be JSON Lines, an object a line.")
+            header, below = self._opened(lines)
+            if header:
+                yield from self._csv_rows(header, below)
+            else:
+                yield from ((line, row) for line, _, row in self._json_rows(below))
+
+    def chunks(self, watch: Watch | None = None) -> Iterator[Chunk]:
+        """The same rows, some thousands at a time. Those before a fault come before its error."""
+        with open_lines(self.path, self.label, watch) as lines:
+            header, below = self._opened(lines)
+            if header is None:
+                yield from (RowChunk(*some) for some in _grouped(self._json_rows(below)))
+            else:
+                yield from (_chunk(header, *some) for some in _grouped(self._cells(header, below)))
 
     def identified(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, str, Row]]:
         """Yields (line, id, row). A row with no `id` gets its position in the file, from 1."""
@@ -95,16 +101,31 @@ class Table:
     def file_error(self, cause: object, line: int | None = None) -> Invalid:
         return file_error(self.label, cause, line)
 
-    def _json_rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+    def _opened(self, lines: Iterator[str]) -> tuple[Header | None, Iterator[str]]:
+        """The header, if the file is CSV, and the lines below it."""
+        top = first_lines(lines, _LINES_ABOVE_HEADER)
+        if re.match(r"\s*\[\s*{", "".join(top)):
+            raise self.file_error("This is a JSON array. Save it as JSON Lines, an object a line.")
+        if any(line.lstrip().startswith("{") for line in outside_cells(top)):
+            return None, chain(top, lines)
+        if self.needs:
+            self.header = header = self._header_in(top)
+            return header, chain(top[header.end :], lines)
+        if "".join(top).strip():
+            raise self.file_error("It must be JSON Lines, an object a line.")
+        return None, iter(())
+
+    def _json_rows(self, lines: Iterator[str]) -> Sized[Row]:
         below_title = dropwhile(lambda pair: not _BRACE.search(pair[1]), enumerate(lines, 1))
         chosen = JsonColumns(self.columns, self.option)
         for number, line in below_title:
             if not line.strip():
                 continue
             try:
-                yield number, json_row(line, self.aliases, chosen, self.exact, self.recognise)
+                row = json_row(line, self.aliases, chosen, self.exact, self.recognise)
             except Invalid as error:
                 raise self.file_error(error, number) from None
+            yield number, len(line), row
         try:
             chosen.check()
         except Invalid as error:
@@ -147,23 +168,28 @@ class Table:
         )
 
     def _csv_rows(self, header: Header, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
-        self.short_rows = 0
-        cells: list[str] = []
-        is_loose = not self.is_strict and all(header.names[1:])
-        for line, written in csv_records(lines, header.separator, self.label, header.end):
-            if not "".join(written).strip():
-                continue
-            before, cells = cells, list(map(str.strip, written))
-            if self._is_header_again(header, cells, before, line):
-                continue
-            if not is_loose or len(cells) != len(header.names):
-                cells = self._fitted(header, cells, line)
-            for given, places in header.parts:
-                yield line, given | _row((header.names[p], cells[p]) for p in places)
-            if not header.parts and (row := _row(zip(header.names, cells, strict=True))):
-                if self.refuses_totals and is_totals_row(row, cells[0], self.needs):
+        for line, _, cells in self._cells(header, lines):
+            for row in _rows_in(header, cells):
+                if self.refuses_totals and is_totals_row(row, cells[0].strip(), self.needs):
                     raise self.file_error(TOTALS_ROW, line)
                 yield line, row
+
+    def _cells(self, header: Header, lines: Iterator[str]) -> Sized[list[str]]:
+        """The records that are rows, each as wide as the header. Their cells may need trimming."""
+        self.short_rows = 0
+        before: list[str] = []
+        width, odd_ends = len(header.names), ("", header.headings[-1])
+        is_loose = not self.is_strict and all(header.names[1:])
+        for line, length, cells in csv_records(lines, header.separator, self.label, header.end):
+            fits = is_loose and len(cells) == width
+            if fits and cells[-1].strip() not in odd_ends:
+                before = cells
+                yield line, length + width, cells
+            elif any(cells := list(map(str.strip, cells))):
+                is_header = self._is_header_again(header, cells, before, line)
+                before = cells = cells if fits or is_header else self._fitted(header, cells, line)
+                if not is_header and (header.parts or any(compress(cells, header.names))):
+                    yield line, length + width, cells
 
     def _is_header_again(
         self, header: Header, cells: list[str], before: list[str], line: int
@@ -173,6 +199,7 @@ class Table:
             *map(normalize_heading, header.headings)
         ]:
             return False
+        before = list(map(str.strip, before))
         is_titled = len(cells) > sum(map(bool, before)) == 1  # perhaps with another symbol
         if header.parts or (is_titled and normalize_heading("".join(before)) not in header.titles):
             raise self.file_error(ANOTHER_TABLE, line)
@@ -200,8 +227,40 @@ class Table:
         return cells[:width] + [""] * (width - len(cells))
 
 
-def _row(named: Iterable[tuple[str, str]]) -> Row:
-    return {name: cell for name, cell in named if name and cell}
+def _grouped(items: Sized[T]) -> Iterator[tuple[list[int], list[T]]]:
+    """The line numbers and the items of each chunk."""
+    lines: list[int] = []
+    some: list[T] = []
+    room = _CHUNK_SIZE
+    try:
+        for line, size, item in items:
+            lines.append(line)
+            some.append(item)
+            if (room := room - size) <= 0:
+                yield lines, some
+                lines, some, room = [], [], _CHUNK_SIZE
+    except Invalid:
+        if lines:  # one of which may have an earlier fault
+            yield lines, some
+        raise
+    if lines:
+        yield lines, some
+
+
+def _chunk(header: Header, lines: list[int], records: list[list[str]]) -> Chunk:
+    if header.parts:
+        rows = [row for cells in records for row in _rows_in(header, cells)]
+        return RowChunk([line for line in lines for _ in header.parts], rows)
+    named = compress(zip(*records, strict=True), header.names)
+    columns = [[cell.strip() or None for cell in column] for column in named]
+    return TextChunk(lines, list(filter(None, header.names)), columns)
+
+
+def _rows_in(header: Header, cells: list[str]) -> Iterator[Row]:
+    if not header.parts:
+        yield row_of(header.names, map(str.strip, cells))
+    for given, places in header.parts:
+        yield given | row_of((header.names[p] for p in places), (cells[p].strip() for p in places))
 
 
 def json_row(

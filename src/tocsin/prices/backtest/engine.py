@@ -1,17 +1,19 @@
 """Runs a backtest: sets a throwaway store up from a `Plan`, and feeds it ticks."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from math import inf, isfinite
+from math import inf
 from operator import attrgetter
+
+import numpy as np
 
 from tocsin import times
 from tocsin.errors import Invalid
 from tocsin.prices.backtest.plan import ListedSplit, Plan
 from tocsin.prices.backtest.tally import Tally
 from tocsin.prices.files.alerts import ListedAlert
+from tocsin.prices.files.batches import cut, first_ticks, resized
 from tocsin.prices.ingest.intake import Intake
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ticks import Tick
@@ -76,11 +78,11 @@ class Backtest:
         while some := list(islice(edits, _SYMBOLS_AT_ONCE)):
             engine.symbols.put(some)
 
-    def first_prices(self, ticks: Iterable[Tick], batch_size: int) -> dict[str, Tick]:
+    def first_prices(self, batches: Iterable[TickBatch], batch_size: int) -> dict[str, Tick]:
         """Runs with no alerts, to find the first price that counts of each symbol needing one."""
         found, wanted = dict[str, Tick](), self._plan.needing_first_price
-        for tick in self.run((tick for tick in ticks if tick.symbol in wanted), batch_size):
-            if isfinite(tick.price):
+        for counted in self.run((b.of_symbols(wanted.__contains__) for b in batches), batch_size):
+            for tick in first_ticks(counted.where(np.isfinite(counted.price))):
                 found.setdefault(tick.symbol, tick)
             if len(found) == len(wanted):
                 break
@@ -113,26 +115,25 @@ class Backtest:
             alert_store.insert(tx, *alerts)
         return given_ids
 
-    def run(self, ticks: Iterable[Tick], batch_size: int) -> Iterator[Tick]:
+    def run(self, batches: Iterable[TickBatch], batch_size: int) -> Iterator[TickBatch]:
         """Feeds the ticks as the caller iterates, and yields those that counted."""
         self._engine.clock.is_running = True
-        for batch in self._batches(ticks, batch_size):
-            report = self._engine.intake.take(TickBatch.of(batch), timeout_sec=inf)
-            yield from self.tally.add(batch, report.reasons)
+        for batch in self._cut_at_splits(resized(batches, batch_size)):
+            report = self._engine.intake.take(batch, timeout_sec=inf)
+            if len(counted := self.tally.add(batch, report.reasons)):
+                yield counted
 
-    def _batches(self, ticks: Iterable[Tick], size: int) -> Iterator[list[Tick]]:
+    def _cut_at_splits(self, batches: Iterable[TickBatch]) -> Iterator[TickBatch]:
         """A batch ends before each split, which would time out waiting for a burst's fires."""
         ahead = {name: [s.effective_at for s in own] for name, own in self._plan.splits.items()}
-        batch: list[Tick] = []
-        for tick in ticks:
-            if due := bisect_right(ahead.get(tick.symbol, ()), tick.time):
-                del ahead[tick.symbol][:due]
-            if batch and (due or len(batch) == size):
-                yield batch
-                batch = []
-            batch.append(tick)
-        if batch:
-            yield batch
+        for batch in batches:
+            places = []
+            for name, moments in ahead.items():
+                rows = batch.rows_of(name.__eq__)
+                while moments and (is_due := rows & (batch.time >= moments[0])).any():
+                    places.append(int(is_due.argmax()))
+                    del moments[0]
+            yield from cut(batch, sorted(places))
 
     def outcome(self) -> Outcome:
         """The outcome doesn't depend on the store, or on where batches ended."""

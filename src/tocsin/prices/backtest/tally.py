@@ -5,10 +5,14 @@ is worked out again here.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from math import isfinite
 
+import numpy as np
+
 from tocsin.prices.backtest.plan import Plan
+from tocsin.prices.files.batches import batches_of, first_ticks, ticks_in
+from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ticks import Tick
 from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.prices.rules.numbers import divided, is_further
@@ -25,27 +29,38 @@ class Tally:
         self.skipped: Counter[str] = Counter()  # a held tick is here until it is confirmed
         self.first_times: dict[str, int] = {}  # by symbol
 
-    def add(self, batch: Sequence[Tick], reasons: Mapping[int, str]) -> list[Tick]:
-        """Returns the ticks that have now counted, which may include earlier batches' held ones."""
-        self.skipped += Counter(reasons.values())
-        ticks = list(self._counted_in(batch, reasons))
-        self.counted += len(ticks)
-        for tick in ticks:
-            self.first_times.setdefault(tick.symbol, tick.time)
-        return ticks
+    def add(self, batch: TickBatch, reasons: Mapping[int, str]) -> TickBatch:
+        """Returns the ticks that have now counted, which may include earlier batches' held ones.
 
-    def _counted_in(self, batch: Sequence[Tick], reasons: Mapping[int, str]) -> Iterator[Tick]:
-        for index, tick in enumerate(batch):
-            if (reason := reasons.get(index)) not in (None, _HELD):
-                continue
+        Each symbol's are in order.
+        """
+        self.skipped += Counter(reasons.values())
+        is_taken, is_held = np.ones(len(batch), np.bool_), np.zeros(len(batch), np.bool_)
+        is_taken[list(reasons)] = False
+        is_held[[place for place, reason in reasons.items() if reason == _HELD]] = True
+        if self._holding or is_held.any():
+            jumping = set(batch.where(is_held).symbols)
+            is_watched = batch.rows_of(lambda name: name in jumping or name in self._holding)
+            rows = is_watched & (is_taken | is_held)
+            settled = self._settled(ticks_in(batch.where(rows)), is_held[rows].tolist())
+            counted = TickBatch.join([batch.where(is_taken & ~is_watched), *batches_of(settled)])
+        else:
+            counted = batch.where(is_taken)
+        self.counted += len(counted)
+        for tick in first_ticks(counted):
+            self.first_times.setdefault(tick.symbol, tick.time)
+        return counted
+
+    def _settled(self, ticks: Iterable[Tick], are_held: Iterable[bool]) -> Iterator[Tick]:
+        for tick, is_held in zip(ticks, are_held, strict=True):
             if (held := self._holding.pop(tick.symbol, None)) and self._confirms(tick, held):
                 self.confirmed += 1
                 self.skipped -= Counter([_HELD])
                 yield held
-            if reason is None:
-                yield tick
-            else:
+            if is_held:
                 self._holding[tick.symbol] = tick
+            else:
+                yield tick
 
     def _confirms(self, tick: Tick, held: Tick) -> bool:
         price = held.price

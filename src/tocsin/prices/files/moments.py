@@ -1,13 +1,16 @@
 """A row's time, which may be in one column or in two."""
 
 import re
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 
+from tocsin.errors import Invalid
+from tocsin.files.chunks import Chunk, Row
 from tocsin.files.notation import TimeColumn, from_day_number
-from tocsin.files.table import Row
-from tocsin.times import parse_time
+from tocsin.prices.files.columns import TIMES
+from tocsin.prices.kernel.ticks import read_time
 
 _PACKED_CLOCK = re.compile(r"[0-9]{1,6}")  # 153000 or 1530, less any zeros that Excel took off
+_WITH_SECONDS = re.compile(r"[0-9]{5,6}")
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _BARE_DATE = re.compile(r"\d+[/.-]\d+[/.-]\d+")
 _HAS_A_DAY = re.compile(r"^\d{10}|\d[/.-]\w+[/.-]\d|\b\d{4} ")
@@ -19,36 +22,58 @@ class TimeReader:
 
     def __init__(self, order: str | None, zone: tzinfo) -> None:
         self._column = TimeColumn(order, zone=zone, is_past=True)
-        self.greatest_offset: timedelta | None = None  # from UTC, of the times read so far
         self._clock_digits = 4
-        self._has_short_clock = False
-        self.were_clear = True  # whether times read before `settle` were read rightly
+        self.offsets: set[timedelta] = set()  # from UTC, of the times read so far
+        self._known_endings: tuple[str, ...] = ()  # those offsets, as RFC 3339 writes them
 
     @property
     def assumed(self) -> str | None:
         return self._column.assumed
 
-    def observe(self, row: Row, line: int) -> None:
-        if "ts" not in row and "date" in row and _PACKED_CLOCK.fullmatch(str(row.get("time"))):
-            if len(str(row["time"])) > 4:
+    def observe(self, chunk: Chunk) -> None:
+        if _has_only_ts(chunk):
+            for written, line in chunk.distinct(chunk.column("ts")):
+                self._column.observe(written, line)
+            return
+        for row, line in chunk.distinct_rows(TIMES):
+            if "ts" not in row and "date" in row and _WITH_SECONDS.fullmatch(str(row.get("time"))):
                 self._clock_digits = 6
-            else:
-                self._has_short_clock = True
-        self._column.observe(self._written(row), line)
+            self._column.observe(self._written(row), line)
 
     def settle(self, otherwise: str | None) -> None:
-        column, given = self._column, self._column.chosen
-        column.settle(otherwise)
-        self.were_clear = column.chosen == given and not self._has_short_clock
+        self._column.settle(otherwise)
 
-    def read(self, row: Row) -> int | None:
-        if (written := self._written(row)) is None:
+    def read(self, chunk: Chunk) -> list[int | None]:
+        """Each row's time, or None if it has none that can be read. `check` tells which."""
+        written = (
+            chunk.column("ts") if _has_only_ts(chunk) else chunk.map_rows(self._written, TIMES)
+        )
+        return chunk.map(self._time_or_none, written)
+
+    def check(self, row: Row) -> None:
+        """Raises if the row has a time that can't be read."""
+        if (written := self._written(row)) is not None:
+            self._time(written)
+
+    def _time_or_none(self, written: object) -> int | None:
+        try:
+            return None if written is None else self._time(written)
+        except Invalid:
             return None
+
+    def _time(self, written: object) -> int:
+        if isinstance(written, str) and written.endswith(self._known_endings):
+            try:  # it has nothing new to tell, and is most likely as the API takes it
+                return read_time(written)
+            except Invalid:
+                pass
         moment = self._column.plain(written)
-        if isinstance(moment, datetime) and (offset := moment.utcoffset()) is not None:
-            known = self.greatest_offset
-            self.greatest_offset = offset if known is None else max(known, offset)
-        return parse_time(moment)
+        offset = moment.utcoffset() if isinstance(moment, datetime) else None
+        if offset is not None and offset not in self.offsets:
+            self.offsets.add(offset)
+            name = timezone(offset).tzname(None)  # UTC, or UTC-04:00
+            self._known_endings += (name.removeprefix("UTC"),) if offset else ("Z", "+00:00")
+        return read_time(moment)
 
     def _written(self, row: Row) -> object:
         date, clock = row.get("date"), row.get("time")
@@ -67,3 +92,8 @@ class TimeReader:
         if not _CLOCK.match(clock) and _HAS_A_DAY.search(clock):
             return row["time"]  # which has its own date
         return f"{str(date).removesuffix(' 00:00:00')} {clock}"
+
+
+def _has_only_ts(chunk: Chunk) -> bool:
+    """If so, there is nothing to put together."""
+    return {"date", "time"}.isdisjoint(chunk.fields())

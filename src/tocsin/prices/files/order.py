@@ -17,11 +17,14 @@ class RowOrder:
         self._forwards: Counter[object] = Counter()
         self._backwards: Counter[object] = Counter()
 
-    def add(self, symbol: object, time: int) -> None:
-        before = self.latest.get(symbol, time)
-        self.latest[symbol] = time
-        if time != before:
-            (self._forwards if time > before else self._backwards)[symbol] += 1
+    def add(self, symbols: Iterable[object], times: Iterable[int | None]) -> None:
+        latest, forwards, backwards = self.latest, list[object](), list[object]()
+        for symbol, time in zip(symbols, times, strict=True):
+            if time is not None and time != (before := latest.setdefault(symbol, time)):
+                latest[symbol] = time
+                (forwards if time > before else backwards).append(symbol)
+        self._forwards.update(forwards)
+        self._backwards.update(backwards)
 
     @property
     def ever_goes_back(self) -> bool:

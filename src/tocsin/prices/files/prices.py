@@ -1,34 +1,47 @@
-"""Reads a price file: once to learn its symbols, notation and order, and again for its ticks."""
+"""Reads a price file, once.
+
+No tick can be made until the last row has been seen: it may be the one that shows `1,999` to be
+about two, or the dates to run backwards. So the rows are observed as they are read, a chunk at a
+time, and set aside on disk. When the notation is settled, their times are read, which gives their
+order. `batches` then reads the rest.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from math import isfinite
 from pathlib import Path
+from typing import BinaryIO
 
 from tocsin.errors import Invalid
+from tocsin.files.chunks import Chunk, Row, RowChunk
 from tocsin.files.header import name_of, normalize_heading
 from tocsin.files.paths import JsonColumns
-from tocsin.files.table import ANOTHER_TABLE, Row, Table, Watch, json_row, spellings, with_columns
+from tocsin.files.spool import Spool
+from tocsin.files.table import ANOTHER_TABLE, Table, Watch, json_row, spellings, with_columns
 from tocsin.prices.files import dataframes
 from tocsin.prices.files.advice import header_advice
+from tocsin.prices.files.batches import batches_of, ticks_in
 from tocsin.prices.files.columns import BAR, NAMES, NEEDED, STAND_INS
 from tocsin.prices.files.order import RowOrder, oldest_first
+from tocsin.prices.files.rows import BadRow, ReadRows, RowReader, exchange_row
 from tocsin.prices.files.rows import Hints as Hints
-from tocsin.prices.files.rows import RowReader, exchange_row
 from tocsin.prices.files.series import SeriesCheck
 from tocsin.prices.files.symbols import JoinedSymbol
+from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ticks import Tick
 from tocsin.text import is_name
 from tocsin.times import DAY, SECOND
+
+Progress = Callable[[int, int], None]  # is told how many parts are done, and of how many
 
 _YEARS_AS_EPOCH = range(1900 * SECOND, 365 * DAY)  # 2024, 13032024 or a spreadsheet's 45365
 _OF_NO_USE = {"volume", "vol", "changepct", "dividends", "per", "openint"}
 
 
 class PriceFile:
-    def __init__(self, path: Path, label: str, hints: Hints, watch: Watch | None = None) -> None:
+    def __init__(
+        self, path: Path | BinaryIO, label: str, hints: Hints, watch: Watch | None = None
+    ) -> None:
         self._symbol = JoinedSymbol(hints.columns)
         self._table = Table(
             path,
@@ -45,25 +58,25 @@ class PriceFile:
         self._series = None if hints.one_series else SeriesCheck(hints.columns)
         self.symbols: dict[str, None] = {}  # in order of appearance
         self.skipped: Counter[str] = Counter()
-        self._partial_bars = self._clashing_bars = 0
+        self._partial_bars = self._clashing_bars = self._upside_down_bars = 0
         self._has_symbols = False  # whether any row names one
 
-        rows = self._rows(watch)
-        first = list(islice(rows, 1))  # which finds the header
+        chunks = map(self._symbol.joined, self._table.chunks(watch))
+        first = list(islice(chunks, 1))  # which finds the header
         self.is_empty = not first
         self._reader = reader = RowReader(hints, self._table.header)
-        self._order = self._order_of(self._observed(chain(first, rows)))
+        self._chunks = Spool((chunk, self._observe(chunk)) for chunk in chain(first, chunks))
         try:
             if self._series:
                 self._series.check(self._symbol_heading())
             reader.settle()
         except Invalid as error:
             raise self._table.file_error(error) from None
-        if not reader.times.were_clear:
-            self._order = self._order_of(row for _, row in self._rows(watch))
+        self._order = RowOrder()
+        self._times = Spool(self._times_in(chunk) for chunk, _ in self._chunks)
         self._newest_first = self._order.newest_first()
         self.is_timed, self.has_bars = reader.is_timed, reader.has_bars
-        self.signs, self.offset = reader.signs, reader.times.greatest_offset
+        self.signs, self.offset = reader.signs, max(reader.times.offsets, default=None)
 
     def name_rows(self, symbol: str) -> None:
         """Gives a symbol to a file that has none."""
@@ -71,17 +84,28 @@ class PriceFile:
         self.symbols[symbol] = None
         self._newest_first = {symbol} if self._newest_first else set()
 
-    def ticks(self, arrived_at: int, watch: Watch | None = None) -> Iterator[Tick]:
+    def batches(self, arrived_at: int, progress: Progress | None = None) -> Iterator[TickBatch]:
         """Rows with no usable price are counted in `skipped`. Any other fault is an error."""
         self.skipped.clear()
-        self._partial_bars = self._clashing_bars = self._reader.upside_down_bars = 0
-        rows = self._read(arrived_at, watch)
+        self._partial_bars = self._clashing_bars = self._upside_down_bars = 0
+        chunks = self._read(arrived_at, progress)
+        if not self.has_bars and not self._is_sorted:  # so each row is one tick, in its place
+            for chunk in chunks:
+                if len(chunk.first_ticks) < len(chunk.outcomes):
+                    self.skipped.update(each for each in chunk.outcomes if isinstance(each, str))
+                if len(chunk.first_ticks):
+                    yield chunk.first_ticks
+            return
+        rows = self._one_by_one(chunks)
         if self._is_sorted:
             rows = oldest_first(rows, self._newest_first)
-        return chain.from_iterable(self._counted_bars(rows) if self.has_bars else rows)
+        yield from batches_of(chain.from_iterable(self._without_repeated_bars(rows)))
+
+    def ticks(self, arrived_at: int) -> Iterator[Tick]:
+        return chain.from_iterable(map(ticks_in, self.batches(arrived_at)))
 
     def notes(self) -> Iterator[str]:
-        """How the file was read, where a user could expect otherwise. Complete after `ticks`."""
+        """How the file was read, where a user could expect otherwise. Complete after `batches`."""
         if self.is_empty:
             yield "The file has no rows."
         elif not self.is_timed:
@@ -118,7 +142,7 @@ class PriceFile:
     def _flaws(self) -> Iterator[str]:
         if count := self._table.short_rows:
             yield f"Rows with too few cells, which may be cut off or out of line: {count:,}."
-        if count := self._reader.upside_down_bars:
+        if count := self._upside_down_bars:
             yield f"Bars whose low is over their high: {count:,}. Are the headings right?"
         if self._partial_bars:
             yield f"Bars that lack some of their four prices: {self._partial_bars:,}."
@@ -133,61 +157,62 @@ class PriceFile:
         """A late tick is dropped, as a service would drop it. A bar is never late."""
         return bool(self._newest_first) or (self.has_bars and self._order.ever_goes_back)
 
-    def _rows(self, watch: Watch | None) -> Iterator[tuple[int, Row]]:
-        rows = self._table.rows(watch)
-        return ((n, self._symbol.joined(row)) for n, row in rows) if self._symbol.fields else rows
-
     def _symbol_heading(self) -> str | None:
         header = self._table.header
         if header is None or "symbol" not in header.names:
             return "symbol" if self._has_symbols else None
         return header.headings[header.names.index("symbol")]
 
-    def _observed(self, rows: Iterable[tuple[int, Row]]) -> Iterator[Row]:
-        for line, row in rows:
-            if self._reader.non_price_kind(row):
-                continue
-            try:
-                self._reader.observe(row, line)
-            except Invalid as error:
-                raise self._table.file_error(error, line) from None
-            if self._series:
-                self._series.observe(row, line, self._reader.fields(row))
-            self._has_symbols |= "symbol" in row
-            symbol = row.get("symbol", self._reader.symbol)
-            if is_name(symbol):
+    def _observe(self, chunk: Chunk) -> dict[int, str]:
+        """Returns the rows that are not about prices."""
+        if non_prices := self._reader.non_prices(chunk):
+            chunk = chunk.where([place not in non_prices for place in range(len(chunk))])
+        try:
+            self._reader.observe(chunk)
+        except BadRow as bad:
+            raise self._table.file_error(bad.error, bad.line) from None
+        if self._series:
+            self._series.observe(chunk, self._reader.fields)
+        for cell, _ in chunk.distinct(chunk.column("symbol")):
+            self._has_symbols |= cell is not None
+            if is_name(symbol := self._reader.symbol if cell is None else cell):
                 self.symbols[symbol] = None
-            yield row
+        return non_prices
 
-    def _order_of(self, rows: Iterable[Row]) -> RowOrder:
-        order = RowOrder()
-        for row in rows:
-            symbol = row.get("symbol", self._reader.symbol)
-            with suppress(Invalid):  # reported when the row is read, unless it is skipped
-                if (time := self._reader.times.read(row)) is not None:
-                    order.add(symbol if isinstance(symbol, str) else None, time)
-        return order
+    def _times_in(self, chunk: Chunk) -> list[int | None]:
+        """One that can't be read is reported by `batches`, unless its row is skipped."""
+        times = self._reader.times.read(chunk)
+        symbols = self._reader.symbols(chunk)
+        self._order.add((each if isinstance(each, str) else None for each in symbols), times)
+        return times
 
-    def _read(self, arrived_at: int, watch: Watch | None) -> Iterator[list[Tick]]:
+    def _read(self, arrived_at: int, progress: Progress | None) -> Iterator[ReadRows]:
         has_any = False
-        for line, row in self._rows(watch):
+        pairs = zip(self._chunks, self._times, strict=True)
+        for count, ((chunk, non_prices), times) in enumerate(pairs, 1):
             try:
-                ticks = self._reader.read(row, arrived_at)
-            except Invalid as error:
-                raise self._table.file_error(error, line) from None
-            if isinstance(ticks, str):
-                if ticks == "invalid_price" and _is_a_header(row):
-                    raise self._table.file_error(ANOTHER_TABLE, line)
-                self.skipped[ticks] += 1
-            else:
-                has_any = True
-                is_a_bar = len(self._reader.fields(row)) == len(BAR) and isfinite(ticks[0].price)
-                self._partial_bars += is_a_bar and len(ticks) < len(BAR)
-                yield ticks
+                rows = self._reader.read(chunk, non_prices, times, arrived_at, _refuse_a_header)
+            except BadRow as bad:
+                raise self._table.file_error(bad.error, bad.line) from None
+            has_any |= len(rows.first_ticks) > 0
+            yield rows
+            if progress:
+                progress(count, len(self._chunks))
         if self.skipped and not has_any:
             raise self._table.file_error(f"No row has a usable price: {', '.join(self.skipped)}.")
 
-    def _counted_bars(self, rows: Iterable[list[Tick]]) -> Iterator[list[Tick]]:
+    def _one_by_one(self, chunks: Iterable[ReadRows]) -> Iterator[list[Tick]]:
+        for chunk in chunks:
+            first_ticks = ticks_in(chunk.first_ticks)
+            for prices in chunk.outcomes:
+                if isinstance(prices, str):
+                    self.skipped[prices] += 1
+                else:
+                    self._upside_down_bars += prices.is_upside_down
+                    self._partial_bars += prices.is_partial
+                    yield prices.ticks(next(first_ticks))
+
+    def _without_repeated_bars(self, rows: Iterable[list[Tick]]) -> Iterator[list[Tick]]:
         """Downloads that overlap have some bars twice, which would cross a target twice."""
         latest: dict[str, list[Tick]] = {}
         for ticks in rows:
@@ -200,9 +225,10 @@ class PriceFile:
             yield ticks
 
 
-def _is_a_header(row: Row) -> bool:
+def _refuse_a_header(row: Row) -> None:
     names = {name_of(cell, NAMES) for cell in row.values() if isinstance(cell, str)}
-    return len(names.intersection(NAMES.values())) > 1
+    if len(names.intersection(NAMES.values())) > 1:
+        raise Invalid("invalid_file", ANOTHER_TABLE)
 
 
 class PriceLines:
@@ -217,11 +243,18 @@ class PriceLines:
 
     def ticks(self, text: bytes, line: int, arrived_at: int) -> list[Tick] | str:
         row = json_row(text, self._aliases, self.columns, recognise=exchange_row)
-        row = self._symbol.joined(row)
+        chunk = self._symbol.joined(RowChunk([line], [row]))
         reader = RowReader(self._hints)
-        reader.observe(row, line)
-        reader.settle()
-        if self._series:
-            self._series.observe(dict(row), line, reader.fields(row))  # reading changes the row
-            self._series.check("symbol" if "symbol" in row else None)
-        return reader.read(row, arrived_at)
+        try:
+            reader.observe(chunk)
+            reader.settle()
+            if self._series:
+                self._series.observe(chunk, reader.fields)
+                self._series.check("symbol" if "symbol" in chunk.fields() else None)
+            rows = reader.read(
+                chunk, reader.non_prices(chunk), reader.times.read(chunk), arrived_at
+            )
+        except BadRow as bad:
+            raise bad.error from None
+        (prices,) = rows.outcomes
+        return prices if isinstance(prices, str) else prices.ticks(*ticks_in(rows.first_ticks))

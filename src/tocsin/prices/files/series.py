@@ -7,10 +7,11 @@ remark does that too, it takes more: see `_is_another_thing`.
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from tocsin.errors import Invalid
+from tocsin.files.chunks import Chunk
 from tocsin.files.header import normalize_heading
 from tocsin.files.notation import rough_number
 from tocsin.files.table import UNUSED, Row
@@ -46,8 +47,13 @@ class SeriesCheck:
         self._changes: Counter[str] = Counter()  # how often each column showed another thing
         self._example = ""
 
-    def observe(self, row: Row, line: int, prices: Sequence[str]) -> None:
-        """`prices` are the fields that the row's prices are read from."""
+    def observe(self, chunk: Chunk, prices_in: Callable[[Row], Sequence[str]]) -> None:
+        """`prices_in` gives the fields that a row's prices are read from."""
+        if not _OF_NO_INTEREST.issuperset(chunk.fields()):
+            for row, line in zip(chunk.rows(), chunk.lines, strict=True):
+                self._compare(row, line, prices_in(row))
+
+    def _compare(self, row: Row, line: int, prices: Sequence[str]) -> None:
         if _OF_NO_INTEREST.issuperset(row) or prices[-1] not in row:
             return
         symbol = str(row["symbol"]) if "symbol" in row else None

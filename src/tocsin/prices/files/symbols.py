@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tocsin.files.table import Row
+from tocsin.files.chunks import Chunk, Row, RowChunk
 
 
 class JoinedSymbol:
@@ -14,9 +14,12 @@ class JoinedSymbol:
         self.fields = [f"symbol part {number}" for number in range(2, len(headings) + 1)]
         self.columns = {**columns, **dict(zip(["symbol", *self.fields], headings, strict=False))}
 
-    def joined(self, row: Row) -> Row:
-        if self.fields:
-            parts = [str(row.pop(name)) for name in ("symbol", *self.fields) if name in row]
-            if parts:
-                row["symbol"] = " ".join(parts)
+    def joined(self, chunk: Chunk) -> Chunk:
+        return (
+            RowChunk(chunk.lines, list(map(self._joined, chunk.rows()))) if self.fields else chunk
+        )
+
+    def _joined(self, row: Row) -> Row:
+        if parts := [str(row.pop(name)) for name in ("symbol", *self.fields) if name in row]:
+            row["symbol"] = " ".join(parts)
         return row
