@@ -76,10 +76,6 @@ def whole_number(value: object, most: int) -> int | None:
     return value if type(value) is int and 0 <= value <= most else None
 
 
-def line_breaks(data: bytes) -> int:
-    return max(data.count(b"\n"), data.count(b"\r"))
-
-
 def parse_json(document: str | bytes, most_values: int = MAX_JSON_VALUES) -> Any:
     _check_structure(document, most_values)
     return _parsed(document)

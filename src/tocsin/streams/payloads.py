@@ -3,7 +3,7 @@
 from typing import Any
 
 from tocsin.errors import Invalid
-from tocsin.text import TOO_MANY_VALUES, line_breaks, parse_json, parse_json_batch
+from tocsin.text import TOO_MANY_VALUES, parse_json, parse_json_batch
 
 MAX_VALUES = 1_000_000
 
@@ -18,12 +18,16 @@ def items_in(data: bytes, most_items: int) -> tuple[list[Any], list[Invalid]]:
     try:
         whole = parse_json_batch(data, most_items, MAX_VALUES)
     except Invalid as error:
-        if error.code == TOO_MANY_VALUES or line_breaks(data) > most_items:
+        if error.code == TOO_MANY_VALUES or _line_breaks(data) > most_items:
             limits = f"{most_items:,} items or lines, with {MAX_VALUES:,} JSON values in all"
             return [], [Invalid(TOO_MANY_VALUES, f"A record may hold up to {limits}.")]
         items, faults = _lines_of(data)
         return (items, faults) if items else ([], [error])
     return whole if isinstance(whole, list) else [whole], []
+
+
+def _line_breaks(data: bytes) -> int:
+    return max(data.count(b"\n"), data.count(b"\r"))
 
 
 def _lines_of(data: bytes) -> tuple[list[Any], list[Invalid]]:

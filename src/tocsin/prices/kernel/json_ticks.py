@@ -11,9 +11,10 @@ those of `parse_json`, or they give None, and `parse_json` decides, with its lim
 from collections.abc import Callable
 
 import msgspec
+import numpy as np
 
 from tocsin.prices.kernel.ticks import JsonTick, read_json_fraction
-from tocsin.text import MAX_JSON_DEPTH, MAX_JSON_VALUES, line_breaks
+from tocsin.text import MAX_JSON_DEPTH, MAX_JSON_VALUES
 
 _array_decoder = msgspec.json.Decoder(list[JsonTick], float_hook=read_json_fraction)
 _object_decoder = msgspec.json.Decoder(JsonTick, float_hook=read_json_fraction)
@@ -28,7 +29,9 @@ def decode_any(data: bytes, most_ticks: int) -> list[JsonTick] | None:
     """An array of objects, or an object on each line."""
     if data.lstrip().startswith(b"["):
         return decode_array(data, most_ticks)
-    return _decoded(data, most_ticks, _lines) if line_breaks(data) <= most_ticks else None
+    if len(data) > most_ticks and max(_count(data, b"\n"), _count(data, b"\r")) > most_ticks:
+        return None
+    return _decoded(data, most_ticks, _lines)
 
 
 def _lines(data: bytes) -> list[JsonTick]:
@@ -40,10 +43,10 @@ def _decoded(
     data: bytes, most_ticks: int, decode: Callable[[bytes], list[JsonTick]]
 ) -> list[JsonTick] | None:
     # What is inside strings is counted too, which errs on the safe side.
-    objects, arrays = data.count(b"{"), data.count(b"[")
+    objects, arrays = _count(data, b"{"), _count(data, b"[")
     if objects > most_ticks:
         return None
-    if len(data) > MAX_JSON_VALUES and objects + arrays + data.count(b",") > MAX_JSON_VALUES:
+    if len(data) > MAX_JSON_VALUES and objects + arrays + _count(data, b",") > MAX_JSON_VALUES:
         return None
     try:
         if not data.isascii():
@@ -54,3 +57,9 @@ def _decoded(
     # At worst, every other bracket is nested in one tick.
     deepest = objects + arrays - len(ticks) + 1
     return ticks if ticks and deepest <= MAX_JSON_DEPTH else None
+
+
+def _count(data: bytes, mark: bytes) -> int:
+    if len(data) < 8192:  # past which numpy is faster, soon several times over
+        return data.count(mark)
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))

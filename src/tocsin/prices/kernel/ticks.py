@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import cython
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from tocsin.errors import Invalid
 from tocsin.prices.rules.numbers import parse_price
@@ -35,6 +36,8 @@ MAX_SEQ = 2**63 - 1
 SOLD_OUT, IN_STOCK = -inf, inf
 
 _ASSET_TYPES: dict[object, AssetType] = {kind.value: kind for kind in AssetType}
+
+_new_tuple = tuple.__new__  # what `Tick()` calls, by way of a slow function in Python
 
 # What a quick reading gives when it is unsure. They read no number below 0.
 _UNSURE = cython.declare(i64, -1)
@@ -75,7 +78,8 @@ def read_tick(fields: object, arrived_at: int) -> Tick:
     """Raises `Invalid`, whose code is the reason that the sender is given."""
     tick = _TickReader()
     tick.read(fields, arrived_at)
-    return Tick(tick.symbol, tick.price, tick.time, tick.seq, tick.currency, tick.asset_type)
+    values = tick.symbol, tick.price, tick.time, tick.seq, tick.currency, tick.asset_type
+    return _new_tuple(Tick, values)
 
 
 @cython.final
@@ -99,10 +103,11 @@ class _TickReader:
             self._place(fields.get("ts"), fields.get("seq"), arrived_at)
             self._classify(fields.get("asset_type"))
         elif type(item) is JsonTick:
-            self._label(item.symbol, item.currency)
-            self._price(item.price, item.in_stock)
-            self._place(item.ts, item.seq, arrived_at)
-            self._classify(item.asset_type)
+            symbol, price, in_stock, ts, seq, currency, asset_type = astuple(item)
+            self._label(symbol, currency)
+            self._price(price, in_stock)
+            self._place(ts, seq, arrived_at)
+            self._classify(asset_type)
         elif isinstance(item, Mapping):
             self._label(item.get("symbol"), item.get("currency"))
             self._price(item.get("price"), item.get("in_stock"))
@@ -371,16 +376,27 @@ def _time_of_epoch(whole: i64, millionths: i64) -> i64:
 
 @cython.cfunc
 def _time_of_epoch_text(text: str) -> i64:
-    size = len(text)
-    point = _end_of_digits(text, 0)
-    if not 0 < point <= 19 or (point == 19 and text[0] == "9"):  # it might not fit in 63 bits
+    if len(text) > 28:  # past which `Decimal` rounds
         return _UNSURE
-    # Past 28 digits, `Decimal` rounds.
-    if point < size and not (text[point] == "." and point + 1 < size <= 28):
-        return _UNSURE
-    if point < size and _end_of_digits(text, point + 1) < size:
-        return _UNSURE
-    return _time_of_epoch(_number_at(text, 0, point), _millionths_at(text, point + 1, size))
+    whole: i64 = 0
+    millionths: i64 = 0
+    worth: i64 = 100_000  # of the fraction's next digit
+    has_point = ends_in_digit = False
+    for character in text:
+        digit: i64 = ord(character) - ord("0")
+        if character == "." and ends_in_digit and not has_point:
+            has_point = True
+        elif not 0 <= digit <= 9:
+            return _UNSURE
+        elif has_point:
+            millionths += digit * worth
+            worth //= 10
+        elif whole < 9 * _E17:  # or it might not fit in 63 bits
+            whole = 10 * whole + digit
+        else:
+            return _UNSURE
+        ends_in_digit = character != "."
+    return _time_of_epoch(whole, millionths) if ends_in_digit else _UNSURE
 
 
 @cython.cfunc
@@ -399,33 +415,58 @@ def _time_of_seconds(value: float) -> i64:
 @cython.cfunc
 def _time_of_rfc3339(text: str) -> i64:
     """Reads `2013-10-07T09:30:00.125-04:00`. The fraction is optional, and the offset may be Z."""
-    if len(text) < 20 or text[10] not in "T " or text[4] != "-" or text[7] != "-":
+    size = len(text)
+    if not 20 <= size <= 35:
         return _UNSURE
-    days = _days_since_1970(_number_at(text, 0, 4), _number_at(text, 5, 7), _number_at(text, 8, 10))
-    minutes, seconds = _minutes_at(text, 11), _number_at(text, 17, 19)
-    if days == _UNSURE or minutes == _UNSURE or text[16] != ":" or not 0 <= seconds < 60:
+    zone = size - 1 if text[size - 1] == "Z" else size - 6
+    if not (zone == 19 or zone > 20):
         return _UNSURE
 
-    zone: i64 = _end_of_digits(text, 20) if text[19] == "." else 19
-    if zone == 20:  # a point with no digits
-        return _UNSURE
-    if len(text) == zone + 6 and text[zone] in "+-":
-        offset = _minutes_at(text, zone + 1)
-        if offset == _UNSURE:
+    # Iterating is several times faster than indexing.
+    local: i64 = 0  # such as 20131007093000
+    millionths: i64 = 0
+    place: i64 = 0
+    for character in text:
+        if place == zone:
+            break
+        digit: i64 = ord(character) - ord("0")
+        if place in (4, 7):
+            is_expected = character == "-"
+        elif place == 10:
+            is_expected = character in "T "
+        elif place in (13, 16):
+            is_expected = character == ":"
+        elif place == 19:
+            is_expected = character == "."
+        else:
+            is_expected = 0 <= digit <= 9
+            if place < 19:
+                local = 10 * local + digit
+            elif place < 26:
+                millionths = 10 * millionths + digit
+        if not is_expected:
             return _UNSURE
-        minutes += offset if text[zone] == "-" else -offset
-    elif len(text) != zone + 1 or text[zone] != "Z":
+        place += 1
+    for _ in range(max(zone, 20), 26):
+        millionths *= 10
+
+    days = _days_since_1970(local // 1_000_000)
+    seconds = _seconds_of_day(local % 1_000_000)
+    offset = 0 if zone == size - 1 else _offset_sec(text, zone)
+    if days == _UNSURE or seconds == _UNSURE or offset == _UNSURE:
         return _UNSURE
-    return ((days * 1440 + minutes) * 60 + seconds) * 1_000_000 + _millionths_at(text, 20, zone)
+    return (days * 86_400 + seconds - offset) * 1_000_000 + millionths
 
 
 @cython.cfunc
-def _days_since_1970(year: i64, month: i64, day: i64) -> i64:
-    """It reads only years in which every fourth is a leap year."""
+def _days_since_1970(date: i64) -> i64:
+    """Takes a date such as 20131007. It reads only years in which every fourth is a leap year."""
+    year, month, day = date // 10_000, date // 100 % 100, date % 100
     if not (1970 < year < 2100 and 1 <= month <= 12):
         return _UNSURE
     first = _days_before(year, month)
-    return first + day - 1 if 1 <= day <= _days_before(year, month + 1) - first else _UNSURE
+    is_in_month = 1 <= day <= 28 or 1 <= day <= _days_before(year, month + 1) - first
+    return first + day - 1 if is_in_month else _UNSURE
 
 
 @cython.cfunc
@@ -437,37 +478,24 @@ def _days_before(year: i64, month: i64) -> i64:
 
 
 @cython.cfunc
-def _minutes_at(text: str, start: i64) -> i64:
-    """Reads `HH:MM`."""
-    hours, minutes = _number_at(text, start, start + 2), _number_at(text, start + 3, start + 5)
-    is_valid = 0 <= hours < 24 and text[start + 2] == ":" and 0 <= minutes < 60
-    return hours * 60 + minutes if is_valid else _UNSURE
+def _seconds_of_day(clock: i64) -> i64:
+    """Takes a time of day such as 93000, which is 09:30:00."""
+    hours, minutes, seconds = clock // 10_000, clock // 100 % 100, clock % 100
+    is_valid = hours < 24 and minutes < 60 and seconds < 60
+    return (hours * 60 + minutes) * 60 + seconds if is_valid else _UNSURE
 
 
 @cython.cfunc
-def _millionths_at(text: str, start: i64, end: i64) -> i64:
-    """Reads the digits of a fraction, if it has any, and drops those past the sixth."""
-    millionths: i64 = 0
-    for place in range(start, start + 6):
-        millionths *= 10
-        if place < end:
-            millionths += ord(text[place]) - ord("0")
-    return millionths
-
-
-@cython.cfunc
-def _number_at(text: str, start: i64, end: i64) -> i64:
-    number: i64 = 0
-    for place in range(start, end):
-        digit: i64 = ord(text[place]) - ord("0")
-        if not 0 <= digit <= 9:
-            return _UNSURE
-        number = 10 * number + digit
-    return number
-
-
-@cython.cfunc
-def _end_of_digits(text: str, start: i64) -> i64:
-    while start < len(text) and "0" <= text[start] <= "9":
-        start += 1
-    return start
+def _offset_sec(text: str, start: i64) -> i64:
+    """Reads `-04:00`. An offset is whole minutes, so it is never taken for `_UNSURE`."""
+    if text[start] not in "+-" or text[start + 3] != ":":
+        return _UNSURE
+    clock: i64 = 0
+    for place in range(start + 1, start + 6):
+        if place != start + 3:
+            digit: i64 = ord(text[place]) - ord("0")
+            if not 0 <= digit <= 9:
+                return _UNSURE
+            clock = 10 * clock + digit
+    seconds = _seconds_of_day(100 * clock)
+    return seconds if text[start] == "+" or seconds == _UNSURE else -seconds
