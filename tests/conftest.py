@@ -16,6 +16,7 @@ from tests.databases import MIGRATED, DatabasePool
 from tests.delivery.providers import Aws, smtp_server
 from tests.harness import SECRET, Harness, flush
 from tests.reuse import reused_engines, reused_migrations
+from tocsin.compiling import compiler
 from tocsin.settings import Settings
 from tocsin.wiring.stores import check_store
 
@@ -134,6 +135,14 @@ def settings(request, tmp_path):
 def app(settings):
     with Harness(settings) as harness:
         yield harness
+
+
+@pytest.fixture(scope="session")
+def c_compiler(pytestconfig):
+    try:
+        return compiler.find_compiler()
+    except compiler.CannotCompile as missing:
+        (pytest.fail if pytestconfig.getoption("--require-servers") else pytest.skip)(str(missing))
 
 
 @pytest.fixture

@@ -35,9 +35,14 @@ def git_url(folder):
 
 
 @on("embedded")
+@pytest.mark.usefixtures("c_compiler")
 @pytest.mark.quick_cases(1)
-@pytest.mark.parametrize("package", [git_url, wheel_from_an_sdist])
-def test_replay_and_serve_work(settings, tmp_path, monkeypatch, package):
+@pytest.mark.parametrize(
+    ("package", "can_compile"), [(git_url, True), (wheel_from_an_sdist, True), (git_url, False)]
+)
+def test_replay_and_serve_work(settings, tmp_path, monkeypatch, package, can_compile):
+    if not can_compile:
+        monkeypatch.setenv("CC", "false")
     monkeypatch.delenv("PYTHONPATH", raising=False)  # which might lead back to the checkout
     venv, site = tmp_path / "venv", sysconfig.get_path("purelib")
     succeed(sys.executable, "-m", "venv", "--without-pip", venv)
@@ -51,9 +56,10 @@ def test_replay_and_serve_work(settings, tmp_path, monkeypatch, package):
     assert where.startswith(str(own_site))
     assert sorted(path.name.split("-")[0] for path in own_site.glob("*/")) == ["tocsin"] * 2
 
-    assert "ok    kernel: compiled" in run(venv / "bin/tocsin", "doctor", **options).stdout
+    kernel = "ok    kernel: compiled" if can_compile else "note  kernel: It is not compiled"
+    assert kernel in succeed(venv / "bin/tocsin", "doctor", **options)
     is_compiled = "import sys, tocsin.prices.kernel.frames; print('cython' not in sys.modules)"
-    assert succeed(venv / "bin/python", "-c", is_compiled, **options) == "True\n"
+    assert succeed(venv / "bin/python", "-c", is_compiled, **options) == f"{can_compile}\n"
 
     replay = ["replay", "-", "--symbol", "A", "--above", "2"]
     assert "above-2" in succeed(venv / "bin/tocsin", *replay, input="price\n1\n3\n", **options)
@@ -63,3 +69,4 @@ def test_replay_and_serve_work(settings, tmp_path, monkeypatch, package):
         api.alert("above", 250)
         api.send(251)
         assert api.fired_prices() == ["251"]
+        assert ("It is not compiled" in server.output) != can_compile

@@ -1,8 +1,11 @@
 """The bundle, unpacked by itself, serves each kind of event. It is given only the secret's name."""
 
 import json
+import re
 import secrets
+import shutil
 import time
+import zipfile
 from base64 import b64decode
 from contextlib import ExitStack
 from functools import cache
@@ -16,8 +19,10 @@ from infra import bundle
 from tests import servers
 from tests.harness import SECRET
 from tests.infra import lambda_host
+from tests.infra.tools import BUNDLE
 from tests.streams.lambdas import records_of
 from tocsin import times
+from tocsin.compiling import modules
 from tocsin.settings import Settings
 from tocsin.wiring import roles
 from tocsin.wiring.services import open_services
@@ -173,6 +178,29 @@ def test_upkeep_prints_the_metric_that_must_never_be_missing(deployed, capfd):
     deployed.invoke("upkeep.handle", {})
     lines = [json.loads(line) for line in capfd.readouterr().out.splitlines() if "_aws" in line]
     assert [line["problems"] for line in lines if "problems" in line] == [0]
+
+
+def test_the_kernel_is_compiled_for_lambda(tmp_path):
+    """The handlers above ran with no Cython, so they used these files."""
+    with zipfile.ZipFile(BUNDLE) as zipped:
+        names = zipped.namelist()
+        zipped.extractall(tmp_path, [name for name in names if name.startswith("tocsin/")])
+    assert not any(name.lower().startswith("cython") for name in names)
+    package = tmp_path / "tocsin"
+    assert len(modules.sources(package)) == len(modules.sources()) > 0
+    assert modules.problem(package, ".cpython-313-x86_64-linux-gnu.so") is None
+    for path in package.rglob("*.so"):
+        code = path.read_bytes()
+        assert (code[:4], code[18]) == (b"\x7fELF", 62)  # which is x86-64
+        assert all(int(minor) <= 34 for minor in re.findall(rb"GLIBC_2\.(\d+)", code))
+
+
+def test_a_bundle_whose_kernel_cannot_be_compiled_is_not_built(tmp_path, monkeypatch):
+    shutil.copytree(modules.PACKAGE, tmp_path / "tocsin", ignore=shutil.ignore_patterns("*.so"))
+    monkeypatch.setattr(bundle, "_pip", lambda *_: None)
+    monkeypatch.setattr(bundle, "COMPILER", ["false"])
+    with pytest.raises(SystemExit, match="must have the compiled kernel"):
+        bundle.compile_kernel(tmp_path, tmp_path / "tools")
 
 
 def test_a_bundle_that_lambda_would_refuse_is_not_built(tmp_path):

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.commands.test_install import SOURCES
 from tests.harness import SECRET
 from tests.infra.tools import CHECKOUT, attempt
 from tocsin.settings import Settings
@@ -60,6 +61,13 @@ def test_the_image_is_sent_what_it_copies_and_nothing_else():
     assert everything == "*"
     assert copied == {rule[1:] for rule in rules if rule.startswith("!")}
     assert all((CHECKOUT / name).exists() for name in copied)
+
+
+def test_the_image_has_what_a_build_needs_and_is_checked_to_be_compiled():
+    build_stage = DOCKERFILE.rpartition("FROM ")[0]
+    copied = " ".join(re.findall(r"^COPY (.+) \S+$", build_stage, re.MULTILINE)).split()
+    assert set(SOURCES) - set(copied) == {".gitignore"}
+    assert build_stage.strip().endswith("python -m tocsin.compiling --check")
 
 
 def test_the_image_does_not_run_as_root():

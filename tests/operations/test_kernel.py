@@ -1,0 +1,23 @@
+"""What `tocsin doctor` says of the kernel."""
+
+import pytest
+
+from tests.harness import on
+from tests.operations.reading import doctor
+from tocsin.compiling import modules
+
+pytestmark = [on("embedded"), pytest.mark.usefixtures("c_compiler")]
+
+
+def test_a_compiled_kernel_is_ok(settings):
+    assert doctor(settings)[0] == "ok    kernel: compiled"
+
+
+def test_one_that_is_not_compiled_is_noted(settings, monkeypatch):
+    monkeypatch.setattr(modules, "missing", lambda *_: modules.sources())
+    assert doctor(settings)[0].startswith("note  kernel: It is not compiled")
+
+
+def test_one_compiled_from_other_source_is_a_failure(settings, monkeypatch):
+    monkeypatch.setattr(modules, "fingerprint", lambda *_: "of a source that was edited")
+    assert doctor(settings)[0].startswith("FAIL  kernel: Old code is running")
