@@ -10,6 +10,7 @@ import click
 
 import tocsin
 from tocsin import logs
+from tocsin.cli.loading import importing
 from tocsin.errors import TocsinError
 
 # Each command's summary, so that `tocsin --help` needn't import any command.
@@ -40,7 +41,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"tocsin.cli.{cmd_name}"), cmd_name)
+        with importing():
+            module = import_module(f"tocsin.cli.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from tocsin import times
+from tocsin.cli.loading import importing
 from tocsin.files.table import Watch
 from tocsin.jobs.files import places
 from tocsin.settings import Settings
@@ -114,7 +115,8 @@ def _zone(_context: click.Context, _option: click.Parameter, name: str) -> ZoneI
 @contextmanager
 def throwaway_services(clock: times.Clock = times.now) -> Iterator["Services"]:
     """An embedded Tocsin in a temporary folder."""
-    from tocsin.wiring.services import open_services  # slow, and `tocsin feed` has no use for it
+    with importing():  # not at the top, since `tocsin feed` has no use for it
+        from tocsin.wiring.services import open_services
 
     with (
         tempfile.TemporaryDirectory(prefix="tocsin-") as folder,

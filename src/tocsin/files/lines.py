@@ -5,14 +5,14 @@ import io
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from tocsin.errors import Invalid
 
 MAX_LINE_LENGTH = 1_000_000
+_BLOCK = 4096  # characters
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 Watch = Callable[[BinaryIO], BinaryIO]  # wraps a file, to show the progress of reading it
@@ -21,7 +21,7 @@ Watch = Callable[[BinaryIO], BinaryIO]  # wraps a file, to show the progress of 
 @contextmanager
 def open_lines(path: Path | BinaryIO, label: str, watch: Watch | None) -> Iterator[Iterator[str]]:
     with open_text(path, label, watch, newline="") as text:
-        yield _bounded(text, label)
+        yield chain.from_iterable(_blocks_of_lines(text, label))
 
 
 @contextmanager
@@ -48,13 +48,15 @@ def open_text(
         raise file_error(label, f"It can't be read: {error}") from None
 
 
-def _bounded(text: TextIO, label: str) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1):
-        if len(line) == MAX_LINE_LENGTH:
-            raise file_error(
-                label, f"A line may have up to {MAX_LINE_LENGTH:,} characters.", number
-            )
-        yield line
+def _blocks_of_lines(text: TextIO, label: str) -> Iterator[list[str]]:
+    count = 0
+    while block := text.read(_BLOCK):
+        *lines, last = io.StringIO(block + text.readline(MAX_LINE_LENGTH), newline="")
+        yield lines
+        count += len(lines) + 1
+        if len(last) >= MAX_LINE_LENGTH:  # no other line is longer than a block
+            raise file_error(label, f"A line may have up to {MAX_LINE_LENGTH:,} characters.", count)
+        yield [last]
 
 
 def first_lines(lines: Iterator[str], most: int) -> list[str]:

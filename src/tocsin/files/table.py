@@ -252,8 +252,13 @@ def _chunk(header: Header, lines: list[int], records: list[list[str]]) -> Chunk:
         rows = [row for cells in records for row in _rows_in(header, cells)]
         return RowChunk([line for line in lines for _ in header.parts], rows)
     named = compress(zip(*records, strict=True), header.names)
-    columns = [[cell.strip() or None for cell in column] for column in named]
-    return TextChunk(lines, list(filter(None, header.names)), columns)
+    return TextChunk(lines, list(filter(None, header.names)), list(map(_trimmed, named)))
+
+
+def _trimmed(column: Sequence[str]) -> list[str | None]:
+    """Equal cells become one object, which makes all later work on them cheaper."""
+    trimmed = {cell: cell.strip() or None for cell in set(column)}
+    return list(map(trimmed.__getitem__, column))
 
 
 def _rows_in(header: Header, cells: list[str]) -> Iterator[Row]:
