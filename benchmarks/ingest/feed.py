@@ -31,7 +31,8 @@ class Feed(NamedTuple):
 
     def pieces(self, size: int) -> Iterator["Feed"]:
         for start in range(0, len(self.price), size):
-            yield self._make(column[start : start + size] for column in self)
+            rows = slice(start, start + size)
+            yield Feed(self.symbol[rows], self.price[rows], self.ts[rows], self.seq[rows])
 
     def as_columns(self) -> dict[str, Any]:
         return self._asdict()

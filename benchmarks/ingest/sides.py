@@ -44,7 +44,7 @@ class Side:
         done = subprocess.run(command, capture_output=True, text=True, check=False, **self._place)
         if done.returncode != 0:
             raise AssertionError(f"`tocsin {words[0]}` failed on {self.name}: {done.stderr}")
-        return done.stdout
+        return str(done.stdout)
 
     def running(self, module: str, *words: object) -> AbstractContextManager[None]:
         # With SIGINT, gunicorn also stops its workers, and doesn't wait for idle connections.

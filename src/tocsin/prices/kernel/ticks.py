@@ -289,7 +289,7 @@ def read_price(value: Any) -> float:
     elif type(value) is Decimal:
         price = _price_of_text(str(value))
     elif (whole := _plain_int(value)) < 10 * _E14:
-        price = whole
+        price = float(whole)
     return parse_price(value) if price == _UNSURE else price
 
 
@@ -301,7 +301,7 @@ def _price_of_text(text: str) -> float:
     that is nearest to the decimal.
     """
     digits: i64 = 0
-    divisor: float = 1
+    divisor = 1.0
     has_point = has_digit = False
     first_dropped: i64 = -1
     is_rest_zero = True
@@ -335,7 +335,7 @@ def _price_of_float(value: float) -> float:
     """
     if not 1e-7 <= value < 1e15:
         return _UNSURE
-    scale: float = 1
+    scale = 1.0
     while value * (scale * 10) < 1e15:
         scale *= 10
     scaled = value * scale
@@ -425,8 +425,8 @@ def _time_of_rfc3339(text: str) -> i64:
     # Iterating is several times faster than indexing.
     local: i64 = 0  # such as 20131007093000
     millionths: i64 = 0
-    place: i64 = 0
-    for character in text:
+    place: i64
+    for place, character in enumerate(text):
         if place == zone:
             break
         digit: i64 = ord(character) - ord("0")
@@ -446,7 +446,6 @@ def _time_of_rfc3339(text: str) -> i64:
                 millionths = 10 * millionths + digit
         if not is_expected:
             return _UNSURE
-        place += 1
     for _ in range(max(zone, 20), 26):
         millionths *= 10
 
