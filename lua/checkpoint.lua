@@ -18,10 +18,7 @@ if redis.call('EXISTS', keys.unfinished) == 1 then
   return { 'unfinished' }
 end
 
-local has_changes = dirty.drain(function(first, count)
-  journal.note_quotes(first, read_records(keys.quotes, QUOTE_BYTES, first, count))
-end)
-if not has_changes then
+if not dirty.drain(journal) then
   return { 'ok', generation, redis.call('HGET', keys.mark, 'entries') }
 end
 

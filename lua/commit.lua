@@ -6,8 +6,8 @@
 --        turn (the writer lock), copying, rules, stream, and the sets of each path's slot
 -- Args:  caller, generation, the version read, the new version, budget, source, position or '',
 --        the length in ms of the lock `copying`, 0 to take none, or 'copy' if these are a band's;
---        a first slot or '', a list of offsets or '', the quotes from that slot or at those
---        offsets, then (slot, steps, blocks) for each path
+--        the quotes from slot 0 on; the offsets, the spans and the bytes of further single quotes;
+--        then (slot, steps, blocks) for each path
 -- Reply: ok, 1 if work is left, the band routes, the new zones of the paths' slots
 --        | not_built | stale | busy | damaged
 -- Twice: the second run finds its own version, does nothing, and leaves out the zones.
@@ -15,7 +15,8 @@
 --@guarded
 
 local caller, expected_generation, read_version, new_version = take(4)
-local given_budget, source, position, copying_ms, first, offsets, quotes = take(7)
+local given_budget, source, position, copying_ms = take(4)
+local start, offsets, spans, singles = take(4)
 
 if not state then
   return { 'not_built' }
@@ -52,17 +53,17 @@ if position ~= '' then
   redis.call('HSET', keys.positions, source, position)
 end
 
-if first ~= '' then
-  redis.call('SETRANGE', keys.quotes, first * QUOTE_BYTES, quotes)
-  dirty.note_run(first, first + #quotes / QUOTE_BYTES - 1)
-else
-  local written = {}
+if start ~= '' then
+  redis.call('SETRANGE', keys.quotes, '0', start)
+  dirty.note_start(#start / QUOTE_BYTES)
+end
+if singles ~= '' then
+  local call, sub, key, read = redis.call, string.sub, keys.quotes, 0
   for offset in string.gmatch(offsets, '%d+') do
-    local start = #written * QUOTE_BYTES
-    redis.call('SETRANGE', keys.quotes, offset, string.sub(quotes, start + 1, start + QUOTE_BYTES))
-    written[#written + 1] = offset
+    call('SETRANGE', key, offset, sub(singles, read + 1, read + QUOTE_BYTES))
+    read = read + QUOTE_BYTES
   end
-  dirty.note_offsets(written)
+  dirty.bound(dirty.log(spans, singles))
 end
 
 budget = tonumber(given_budget)

@@ -1,7 +1,7 @@
 -- Sets a quote and some positions in a paused partition: for a band that starts or lags, after a
 -- split, or to clear a `seq`.
 --
--- Keys:  mark, lease, quotes, dirty, positions
+-- Keys:  mark, lease, quotes, dirty, dirty_quotes, positions
 -- Args:  holder, lease in ms, slot, quote, then (source, position) for each source
 -- Reply: ok | busy
 -- Twice: harmless.
@@ -13,7 +13,7 @@ if not (state == 'paused' and renew_lease(holder, lease_ms)) then
   return { 'busy' }
 end
 redis.call('SETRANGE', keys.quotes, slot * QUOTE_BYTES, quote)
-dirty.note_run(slot, slot)
+dirty.log(slot .. ' 1 ', quote)
 while more() do
   redis.call('HSET', keys.positions, take(2))
 end

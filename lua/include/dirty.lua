@@ -1,57 +1,45 @@
 -- Which quotes have changed since the last checkpoint, and so have yet to reach SQL.
 --
--- A busy feed rewrites thousands of neighbouring quotes in each batch, and noting each one would
--- cost more than writing them. A shop's feed changes a few among millions, and noting their pages
--- would send SQL 32 quotes for each. So a run of quotes is noted by its pages, in the set `dirty`,
--- and a single one by its offset, in `dirty_quotes`.
-local PAGE_SLOTS = 32
+-- A busy feed rewrites the start of the array in every batch, and noting each quote would cost more
+-- than writing it. So the marker's `dirty` only says how many slots from the first may have changed.
+--
+-- A shop's feed changes a few quotes among millions, and reading each again for the checkpoint
+-- would double their cost. So those are logged as they are written: their spans in `dirty`, and
+-- their bytes in `dirty_quotes`. A slot may be logged many times, and its last quote counts.
 local dirty = {}
 
-local function add_all(key, members)
-  for start = 1, #members, 1000 do -- unpack() takes only so many
-    redis.call('SADD', key, unpack(members, start, math.min(start + 999, #members)))
+function dirty.note_start(slots)
+  if slots > tonumber(redis.call('HGET', keys.mark, 'dirty') or 0) then
+    redis.call('HSET', keys.mark, 'dirty', slots)
   end
 end
 
-function dirty.note_run(first_slot, last_slot)
-  local pages = {}
-  for page = math.floor(first_slot / PAGE_SLOTS), math.floor(last_slot / PAGE_SLOTS) do
-    pages[#pages + 1] = page
-  end
-  add_all(keys.dirty, pages)
+-- `spans` has a slot, a 1 and a space for each of `quotes`. Returns the log's size in bytes.
+function dirty.log(spans, quotes)
+  redis.call('APPEND', keys.dirty, spans)
+  return redis.call('APPEND', keys.dirty_quotes, quotes)
 end
 
-function dirty.note_offsets(offsets)
-  add_all(keys.dirty_quotes, offsets)
+-- Keeps the log from outgrowing the array, however long the next checkpoint is in coming.
+function dirty.bound(log_size)
+  local size = redis.call('STRLEN', keys.quotes)
+  if log_size > size then
+    dirty.note_start(size / QUOTE_BYTES)
+    redis.call('UNLINK', keys.dirty, keys.dirty_quotes)
+  end
 end
 
--- Calls `visit(first slot, count)` for each run of changed quotes, and forgets them all. Returns
--- whether there were any.
-function dirty.drain(visit)
-  local pages = redis.call('SMEMBERS', keys.dirty)
-  local offsets = redis.call('SMEMBERS', keys.dirty_quotes)
-  if #pages + #offsets == 0 then
-    return false
+-- Notes the changed quotes in the journal, and forgets them. Returns whether there were any.
+function dirty.drain(journal)
+  local slots = tonumber(redis.call('HGET', keys.mark, 'dirty'))
+  local spans = redis.call('GET', keys.dirty)
+  if spans then
+    journal.note_spans(spans, redis.call('GET', keys.dirty_quotes))
+    redis.call('UNLINK', keys.dirty, keys.dirty_quotes)
   end
-  local is_dirty = {}
-  for _, page in ipairs(pages) do
-    is_dirty[tonumber(page)] = true
+  if slots then -- last, since the log may hold older quotes of these slots
+    journal.note_quotes(0, read_records(keys.quotes, QUOTE_BYTES, 0, slots))
+    redis.call('HDEL', keys.mark, 'dirty')
   end
-  for page in pairs(is_dirty) do
-    if not is_dirty[page - 1] then -- it starts a run of them
-      local count = 1
-      while is_dirty[page + count] do
-        count = count + 1
-      end
-      visit(page * PAGE_SLOTS, count * PAGE_SLOTS)
-    end
-  end
-  for _, offset in ipairs(offsets) do
-    local slot = offset / QUOTE_BYTES
-    if not is_dirty[math.floor(slot / PAGE_SLOTS)] then
-      visit(slot, 1)
-    end
-  end
-  redis.call('UNLINK', keys.dirty, keys.dirty_quotes)
-  return true
+  return spans or slots
 end

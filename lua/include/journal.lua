@@ -17,9 +17,13 @@ function journal.begin_symbol(slot)
   journal.heading, journal.opening = nil, '\n@' .. slot
 end
 
-function journal.note_quotes(first_slot, packed)
-  table.insert(journal.spans, first_slot .. ' ' .. #packed / QUOTE_BYTES)
+function journal.note_spans(spans, packed)
+  table.insert(journal.spans, spans)
   table.insert(journal.quotes, packed)
+end
+
+function journal.note_quotes(first_slot, packed)
+  journal.note_spans(first_slot .. ' ' .. #packed / QUOTE_BYTES, packed)
 end
 
 function journal.now_ms()

@@ -13,6 +13,7 @@
 --     splits      the stock splits that are declared, and not yet due
 --     entries     the number of the stream's last entry
 --     trimmed     the number of the last that was trimmed, so that a missing entry is noticed
+--     dirty       how many quotes from the first may have changed: see dirty.lua
 --     horizon     the entry up to which edits have been forgotten: see edit.lua
 --     page        the last page of alerts that was loaded, so that none is loaded twice
 --

@@ -3,12 +3,16 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.engine.market import Market
 from tests.engine.scenario import Scenario
 from tests.harness import Harness, on
-from tocsin.prices.kernel import screen
+from tocsin.prices.index import commits
+from tocsin.prices.kernel.packed import STEP
+from tocsin.prices.kernel.paths import path_of
+from tocsin.prices.kernel.quotes import Records
 
 
 def play(settings, seed, kind=Scenario, steps=70):
@@ -41,13 +45,16 @@ def test_the_scenarios_hold_every_kind_of_trouble(settings, tmp_path):
 
 @on("embedded")
 def test_the_model_catches_an_engine_that_sees_only_min_max_and_last(settings, monkeypatch):
-    every_step = screen._steps
-
-    def shortcut(accepted, symbol):
-        steps = every_step(accepted, symbol)
+    def shortcut(path):
+        steps = np.frombuffer(path.steps, STEP)
         prices = steps["price"][1:]
-        return steps[sorted({0, prices.argmin() + 1, prices.argmax() + 1, len(prices)})]
+        kept = steps[sorted({0, prices.argmin() + 1, prices.argmax() + 1, len(prices)})]
+        return path_of(path.slot, Records(bytearray(kept.tobytes())), len(kept))
 
-    monkeypatch.setattr(screen, "_steps", shortcut)
+    def call(index, update, *rest):
+        return real_call(index, update._replace(paths=[*map(shortcut, update.paths)]), *rest)
+
+    real_call = commits._call
+    monkeypatch.setattr(commits, "_call", call)
     with pytest.raises(AssertionError, match="fires differ"):
         play(settings, 0)

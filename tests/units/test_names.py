@@ -1,36 +1,31 @@
-"""The kernel's table of symbol names may miss a name, but never gives a wrong id."""
+"""The kernel's table of symbol names gives what a dict would."""
 
-import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin.prices.kernel.names import UNKNOWN, EncodedNames, NameTable
+from tocsin.prices.kernel.name_table import UNKNOWN, NameTable
 
-# From few letters, so that many share their first 8, 16 or 32 bytes.
+# From few letters, so that many are the start of another.
 names = st.builds(
     lambda size, end: "x" * size + end, st.integers(0, 36), st.text("xé", min_size=1, max_size=2)
 )
+# With the factor 2^32, a name's hash is 0 whatever the name, so all of them collide.
+factors = st.sampled_from([0, 2**32])
 
 
-def add(table, known, some):
-    ids = np.array([known.setdefault(name, len(known)) for name in some])
-    table.add(EncodedNames.of(some), np.arange(len(some)), ids, len(known))
-
-
-@given(st.lists(st.lists(names, min_size=1), max_size=6), st.lists(names, min_size=1))
-def test_what_is_found_is_right_even_when_every_place_is_shared(added, asked):
-    table, known = NameTable(), {}
-    table._shift = np.uint64(63)
+@given(factors, st.lists(st.dictionaries(names, st.integers(0, 2**42))), st.lists(names))
+def test_names_are_found_even_when_their_hashes_collide(factor, added, asked):
+    table, known = NameTable(factor), {}
     for some in added:
-        add(table, known, some)
-    for name, found in zip(asked, table.find(EncodedNames.of(asked)).tolist(), strict=True):
-        assert found in (UNKNOWN, known.get(name))
+        table.add(some)
+        known |= some
+    asked += known
+    assert table.find(asked).tolist() == [known.get(name, UNKNOWN) for name in asked]
+    assert len(table) == len(known)
 
 
-def test_nearly_all_are_found():
-    table, known = NameTable(), {}
-    some = [f"amazon.in:B{number:09}" for number in range(20_000)]
-    add(table, known, some)
-    spelt = EncodedNames.of(some)
-    add(table, known, spelt.names(np.flatnonzero(table.find(spelt) == UNKNOWN)))
-    assert (table.find(spelt) == np.arange(len(some))).mean() > 0.97
+def test_no_name_is_lost_as_the_table_grows():
+    table, known = NameTable(), [f"amazon.in:B{number:09}" for number in range(5000)]
+    for first in range(0, len(known), 100):
+        table.add({known[number]: number for number in range(first, first + 100)})
+    assert table.find(known).tolist() == list(range(len(known)))

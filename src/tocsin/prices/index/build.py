@@ -115,7 +115,7 @@ class Build(LeasedPartition):
         packed = np.zeros(slots.max() - first + 1, QUOTE)
         packed[slots - first] = np.array([tuple(each.latest) for each in quotes], QUOTE)
         ahead = (ids.slot_of(each.symbol_id) for each in quotes if each.is_ahead)
-        self._run("rebuild_quotes", "quotes dirty", [first, packed.tobytes(), *ahead])
+        self._run("rebuild_quotes", "quotes dirty dirty_quotes", [first, packed.tobytes(), *ahead])
 
     def begin(self, generation: int, positions: Mapping[str, str]) -> None:
         self._generation = generation

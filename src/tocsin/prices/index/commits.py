@@ -1,6 +1,6 @@
 """Reading and committing quotes, for any number of partitions in one round trip."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -23,6 +23,11 @@ _SMALL_PARTITION = 4096
 _SLOTS_READ_FOR_EACH_WANTED = 200
 _SPARE_SLOTS = 256
 _SLOTS_PER_SINGLE_WRITE = 12  # writing so many in a row costs about as much as one by itself
+
+_QUOTE_BYTES, _ZONE_BYTES = (np.dtype(f"V{record.itemsize}") for record in (QUOTE, ZONE))
+_COMMIT_KEYS = (
+    "mark tokens quotes zones dirty dirty_quotes unfinished positions turn copying rules stream"
+)
 
 
 class Wanted(NamedTuple):
@@ -97,28 +102,33 @@ def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
         version.decode(),
         Position(wanted.source, int(record)) if wanted.source and record else None,
         spans,
-        np.frombuffer(bytearray(quotes), QUOTE),
-        np.frombuffer(bytearray(zones), ZONE),
+        bytearray(quotes),
+        bytearray(zones),
         read_pending_splits(splits),
         [*map(int, unfinished_slots.split())],
     )
 
 
 def write(
-    index: Index, updates: Mapping[int, Update], version: str, *, is_copy: bool
+    index: Index,
+    snapshots: Mapping[int, Snapshot],
+    make_update: Callable[[int, Snapshot], Update],
+    version: str,
+    *,
+    is_copy: bool,
 ) -> tuple[dict[int, Committed], list[Refused]]:
-    """Commits each update, and gives its partition `version`.
+    """Commits an update of each snapshot, and gives its partition `version`.
 
-    The updates' snapshots are used up, even by a refusal. Their arrays are brought up to date in
-    place, to be cached for the next batch, since a large partition's are too big to copy.
+    The snapshots are used up, even by a refusal. They are brought up to date in place, to be cached
+    for the next batch, since a large partition's are too big to copy.
     """
-    replies, refusals = index.run_streamed(
-        "commit",
-        "mark tokens quotes zones dirty dirty_quotes unfinished positions turn copying "
-        "rules stream",
-        updates,
-        lambda number: _call(index, updates[number], version, is_copy),
-    )
+    updates: dict[int, Update] = {}
+
+    def make_call(number: int) -> Call:
+        updates[number] = make_update(number, snapshots[number])
+        return _call(index, updates[number], version, is_copy)
+
+    replies, refusals = index.run_streamed("commit", _COMMIT_KEYS, snapshots, make_call)
     return {n: _committed(updates[n], version, *reply) for n, reply in replies.items()}, refusals
 
 
@@ -135,25 +145,37 @@ def _call(index: Index, update: Update, version: str, is_copy: bool) -> Call:
     # Only a request locks the partition while it copies to bands. A source keeps its own order.
     args.append("copy" if is_copy else 0 if position else index.limits.lease_ms)
 
-    places = snapshot.locate(update.slots)
-    snapshot.quotes.put(places, update.quotes)
-    # Unchanged quotes in between may be written again: the version proves that they are current.
-    if _is_dense(update.slots, places):
-        args += (int(update.slots[0]), "", snapshot.quotes[places[0] : places[-1] + 1].tobytes())
-    else:
-        offsets = msgspec.json.encode((update.slots * QUOTE.itemsize).tolist())
-        args += ("", offsets, update.quotes.tobytes())
+    args += _writes(snapshot, update.slots)
     for path in update.paths:
         args += path
-    return Call(args, update.path_slots)
+    return Call(args, [path.slot for path in update.paths])
 
 
-def _is_dense(slots: Ints, places: Ints) -> bool:
-    """Whether the sorted slots lie in one span, so close that one write of them all is cheaper."""
-    if not len(slots):
-        return False
-    width = int(places[-1] - places[0])
-    return width == int(slots[-1] - slots[0]) and width < _SLOTS_PER_SINGLE_WRITE * len(slots)
+def _writes(snapshot: Snapshot, slots: Ints) -> list[bytes]:
+    """The array's start in one piece, then the other quotes: their offsets, spans and bytes.
+
+    Busy symbols are seen early, so they have low slots. Unchanged quotes among them may be written
+    again, since the version proves that they are current.
+    """
+    in_start = _count_in_start(snapshot.spans, slots)
+    start = snapshot.quotes[: (slots[in_start - 1] + 1) * QUOTE.itemsize] if in_start else b""
+    if in_start == len(slots):
+        return [bytes(start), b"", b"", b""]
+    singles = slots[in_start:]
+    quotes = np.frombuffer(snapshot.quotes, _QUOTE_BYTES).take(snapshot.locate(singles))
+    spans = msgspec.json.encode(singles.tolist())[1:-1].replace(b",", b" 1 ") + b" 1 "
+    offsets = msgspec.json.encode((singles * QUOTE.itemsize).tolist())
+    return [bytes(start), offsets, spans, quotes.tobytes()]
+
+
+def _count_in_start(spans: Spans, slots: Ints) -> int:
+    """How many of the sorted slots are cheapest to write in one piece from slot 0."""
+    if spans.firsts[0] or not (count := int(slots.searchsorted(spans.counts[0]))):
+        return 0
+    step = _SLOTS_PER_SINGLE_WRITE
+    savings = np.arange(step, step * (count + 1), step) - slots[:count]
+    best = int(savings.argmax())
+    return best + 1 if savings[best] > 0 else 0
 
 
 def _committed(
@@ -162,8 +184,10 @@ def _committed(
     """`zones` is missing from the reply of a commit that ran twice."""
     if work_left or zones is None:
         return Committed(version, bool(work_left), read_band_routes(routes), None)
-    if update.path_slots:
-        places = update.snapshot.locate(np.array(update.path_slots))
-        update.snapshot.zones.put(places, np.frombuffer(zones, ZONE))
+    if update.paths:
+        places = update.snapshot.locate(np.array([path.slot for path in update.paths]))
+        np.frombuffer(update.snapshot.zones, _ZONE_BYTES)[places] = np.frombuffer(
+            zones, _ZONE_BYTES
+        )
     snapshot = update.snapshot._replace(version=version, position=update.position)
     return Committed(version, False, read_band_routes(routes), snapshot)

@@ -5,10 +5,10 @@ symbols. So symbols are grouped into partitions, and all keys of a partition sha
 symbol is known there by its slot: a small number, which is its place in the packed arrays. If AAPL
 has slot 17 of partition 3, then:
 
-    tocsin:prices:2:{3}:quotes       has its quote in record 17
-    tocsin:prices:2:{3}:rising:17    has its alerts that act when the price rises
+    tocsin:prices:3:{3}:quotes       has its quote in record 17
+    tocsin:prices:3:{3}:rising:17    has its alerts that act when the price rises
 
-The 2 is the layout's version. A release that changes a format raises it, finds no build marker
+The 3 is the layout's version. A release that changes a format raises it, finds no build marker
 under the new names, and rebuilds from SQL. So Redis never needs a migration.
 """
 
@@ -25,7 +25,7 @@ from tocsin.prices.rules.routing import Routing
 from tocsin.prices.rules.splits import PendingSplit
 from tocsin.prices.rules.symbol import TickSettings
 
-VERSION = 2
+VERSION = 3
 
 # What a partition holds beside its symbols' sets. A rebuild deletes all of these. It spares two
 # more keys, `lease` and `audit`, which say who is rebuilding or auditing the partition.
@@ -39,8 +39,8 @@ KEYS = {
     "turn": "string, expiring: the writer lock. `writer_lock` in Lua",
     "copying": "string, expiring: the lock of a request whose ticks are on their way to bands",
     "positions": "hash: source to the last record taken from it",
-    "dirty": "set: pages of quotes changed since the last checkpoint",
-    "dirty_quotes": "set: likewise, the offsets of those that were written one by one",
+    "dirty": "string: the slots whose quotes were written singly since the last checkpoint",
+    "dirty_quotes": "string: those quotes. lua/include/dirty.lua explains both",
     "unfinished": "hash: slot to the rest of its path",
     "rules": "hash: member to rule, for recurring alerts",
     "seen": "sorted set: edits applied of late, scored by the stream entry that reported them",

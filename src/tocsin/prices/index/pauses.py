@@ -28,7 +28,7 @@ class Pause(LeasedPartition):
     def set_quote(self, band_id: int, quote: Quote, positions: Mapping[str, str]) -> None:
         packed = np.array([tuple(quote)], QUOTE).tobytes()
         args: list[Argument] = [ids.slot_of(band_id), packed, *chain(*positions.items())]
-        self._run("pause_quote", "mark quotes dirty positions", args)
+        self._run("pause_quote", "mark quotes dirty dirty_quotes positions", args)
 
     def unload_alerts(self, placements: Sequence[Placement]) -> None:
         slots = {ids.slot_of(alert.symbol_id) for alert in placements}

@@ -9,7 +9,7 @@ and while nobody else writes there, the next commit goes through.
 """
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from tocsin.prices.index import commits
@@ -17,7 +17,7 @@ from tocsin.prices.index.commits import Committed, Wanted
 from tocsin.prices.index.partition import Index, Refused, random_id
 from tocsin.prices.index.ticks import finish
 from tocsin.prices.ingest.directory import Resolved
-from tocsin.prices.kernel.batch import Grouped
+from tocsin.prices.kernel.batch import Ints
 from tocsin.prices.kernel.screen import Update
 from tocsin.prices.kernel.snapshot import Snapshot
 from tocsin.prices.rules.splits import PendingSplit
@@ -48,7 +48,8 @@ class Reading:
             if not lock and wanted[number].can_reuse(snapshot)
         }
         missing = {number: want for number, want in wanted.items() if number not in usable}
-        fresh, self._refusals = commits.read(index, missing, self._version if lock else None)
+        lock_id = self._version if lock else None
+        fresh, self._refusals = commits.read(index, missing, lock_id) if missing else ({}, [])
         cache.contested -= {
             n for n in fresh if n in cached and fresh[n].version == cached[n].version
         }
@@ -59,10 +60,12 @@ class Reading:
         return (split for snapshot in self.snapshots.values() for split in snapshot.pending_splits)
 
     def commit(
-        self, updates: Mapping[int, Update], *, is_copy: bool
+        self, update: Callable[[int, Snapshot], Update], *, is_copy: bool
     ) -> tuple[dict[int, Committed], list[Refused]]:
         """Returns the partitions that took their update, and the refusals of reads and commits."""
-        committed, refusals = commits.write(self._index, updates, self._version, is_copy=is_copy)
+        committed, refusals = commits.write(
+            self._index, self.snapshots, update, self._version, is_copy=is_copy
+        )
         self._cache.snapshots |= {n: c.snapshot for n, c in committed.items() if c.snapshot}
         self._cache.contested.update(refused.partition.number for refused in refusals)
         return committed, self._refusals + refusals
@@ -77,13 +80,13 @@ class Committer:
 
     @contextmanager
     def read(
-        self, ticks: Grouped, resolved: Resolved, source: str | None, *, lock: bool
+        self, slots: Mapping[int, Ints], resolved: Resolved, source: str | None, *, lock: bool
     ) -> Iterator[Reading]:
         """With `lock`, takes the writer lock, which lasts until the commit or for one second."""
         contested = self._cache.contested
         wanted = {
-            n: Wanted(resolved.generations[n], ticks.slots[place], source, n in contested)
-            for n, place in ticks.partitions.items()
+            n: Wanted(resolved.generations[n], own, source, n in contested)
+            for n, own in slots.items()
         }
         with ExitStack() as held:
             for number in wanted:  # in rising order, so never in a deadlock

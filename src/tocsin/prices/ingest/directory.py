@@ -7,15 +7,12 @@ from typing import NamedTuple, TypeVar
 from tocsin.prices.index import symbols as index_symbols
 from tocsin.prices.index.partition import Index, Partition, Refusal, Refused, by_partition
 from tocsin.prices.kernel.batch import Ints, TickBatch
-from tocsin.prices.kernel.names import UNKNOWN, EncodedNames, NameTable
+from tocsin.prices.kernel.name_table import UNKNOWN, NameTable
 from tocsin.prices.rules import ids
 from tocsin.prices.rules.symbol import AssetType, IndexedSymbol, Symbol, TickSettings
 from tocsin.prices.symbols.service import Symbols
 
 MOST_CACHED = 2_500_000
-# The name table is added to only if over one lookup in so many misses. Some names never get a
-# place in it, and trying has its cost.
-_LOOKUPS_PER_MISS = 50
 
 T = TypeVar("T")
 
@@ -24,8 +21,7 @@ T = TypeVar("T")
 class _Cache:
     """Replaced whole and never emptied, so a thread's ids and generations always go together."""
 
-    ids: dict[str, int] = field(default_factory=dict)
-    table: NameTable = field(default_factory=NameTable)  # a faster way to most of `ids`
+    ids: NameTable = field(default_factory=NameTable)
     generations: dict[int, int] = field(default_factory=dict)
 
 
@@ -45,15 +41,10 @@ class Directory:
         if len(self._cache.ids) > MOST_CACHED:
             self.forget()
         cache = self._cache
-        encoded = EncodedNames.of(batch.symbols)
-        found = cache.table.find(encoded)
-        if len(missed := (found == UNKNOWN).nonzero()[0]):
-            names = encoded.names(missed)
-            if not all(map(cache.ids.__contains__, names)):
-                self._look_up(cache, batch, dict(zip(missed.tolist(), names, strict=True)))
-            found[missed] = [cache.ids[name] for name in names]
-            if len(missed) * _LOOKUPS_PER_MISS > len(found):
-                cache.table.add(encoded, missed, found[missed], len(cache.ids))
+        found = cache.ids.find(batch.symbols)
+        if found.min() == UNKNOWN:
+            self._look_up(cache, batch, (found == UNKNOWN).nonzero()[0].tolist())
+            found = cache.ids.find(batch.symbols)
         return Resolved(found, cache.generations)
 
     def forget(self) -> None:
@@ -74,23 +65,24 @@ class Directory:
         self._copy_to_index(symbols, resolved.generations)
         return {symbol.symbol_id: symbol.settings for symbol in symbols}
 
-    def _look_up(self, cache: _Cache, batch: TickBatch, runs: Mapping[int, str]) -> None:
+    def _look_up(self, cache: _Cache, batch: TickBatch, runs: list[int]) -> None:
         unknown: dict[str, AssetType | None] = {}
-        for run, name in runs.items():
-            if name not in cache.ids and unknown.get(name) is None:
+        for run in runs:
+            if unknown.get(name := batch.symbols[run]) is None:
                 unknown[name] = batch.asset_types[run] if batch.asset_types else None
 
-        count = len(self._index.partitions)
+        count, known = len(self._index.partitions), set[str]()
         for partition, names in self._pages(unknown, lambda n: ids.partition_for(n, count)):
             generation, found = index_symbols.lookup(partition, names)
             if cache.generations.setdefault(partition.number, generation) != generation:
                 raise Refused(partition, Refusal.REBUILT)
-            cache.ids.update(found)
+            cache.ids.add(found)
+            known.update(found)
 
-        if new := {name: kind for name, kind in unknown.items() if name not in cache.ids}:
+        if new := {name: kind for name, kind in unknown.items() if name not in known}:
             symbols = self._symbols.register(new)
             self._copy_to_index(symbols, cache.generations)
-            cache.ids.update((symbol.symbol, symbol.symbol_id) for symbol in symbols)
+            cache.ids.add({symbol.symbol: symbol.symbol_id for symbol in symbols})
 
     def _copy_to_index(self, symbols: list[Symbol], generations: Mapping[int, int]) -> None:
         listings = (IndexedSymbol(s.symbol_id, s.symbol, s.settings) for s in symbols)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from tocsin.prices.index.partition import Index, Refusal, Refused
 from tocsin.prices.index.retry import RetryPolicy
 from tocsin.prices.ingest.admission import reject_disallowed
@@ -10,11 +12,13 @@ from tocsin.prices.ingest.band_copier import BandCopier
 from tocsin.prices.ingest.committer import Committer
 from tocsin.prices.ingest.directory import Directory, Resolved
 from tocsin.prices.ingest.parts import Part
-from tocsin.prices.kernel.batch import Grouped, Ints
+from tocsin.prices.kernel.batch import Ints
+from tocsin.prices.kernel.grouping import Grouped, group
 from tocsin.prices.kernel.ingest_batch import IngestBatch, Record
-from tocsin.prices.kernel.screen import Screened, screen
+from tocsin.prices.kernel.screen import Screen
 from tocsin.prices.kernel.split_cuts import first_due
-from tocsin.prices.kernel.verdicts import Verdict, Verdicts, all_accepted
+from tocsin.prices.kernel.verdicts import Verdicts, all_accepted
+from tocsin.prices.rules import ids
 from tocsin.prices.rules.quote import StuckSeq
 from tocsin.prices.symbols.splitter import Splitter
 from tocsin.prices.symbols.stuck_feeds import StuckFeeds
@@ -64,26 +68,26 @@ class Feeder:
                 # 2. Resolve names to ids, and reject the ticks that their symbols don't allow.
                 try:
                     resolved = self._directory.resolve(part.batch.ticks)
-                    rejections = reject_disallowed(part.batch, resolved, self._directory)
+                    verdicts = reject_disallowed(part.batch, resolved, self._directory)
                 except Refused as refused:
                     stack.append(part.to_retry([refused]))
                     continue
-                pending = _pending(part.batch, resolved, part.done)
-                ticks = _not_rejected(pending, rejections)
+                grouped = group(resolved.symbol_ids, part.batch.ticks.counts)
+                slots = _slots_by_partition(grouped, part.done)
 
                 # 3. Read those symbols' quotes and zones.
                 lock = part.retry.tries >= _TRIES_WITHOUT_LOCK
-                with self._committer.read(ticks, resolved, part.batch.source, lock=lock) as read:
+                with self._committer.read(slots, resolved, part.batch.source, lock=lock) as read:
                     # 4. If a split falls due among the ticks, take each side of it by itself.
                     if cut := first_due(part.batch.records, read.pending_splits):
                         stack += reversed(part.cut_at(cut))
                         continue
                     # 5. Screen: drop stale ticks, and find the symbols that left their zones.
-                    screened = screen(part.batch, ticks, read.snapshots)
+                    screen = Screen(part.batch, grouped, verdicts)
                     # 6. Commit: Lua stores the quotes, and fires what those symbols crossed.
-                    committed, refusals = read.commit(screened.updates, is_copy=part.is_copy)
+                    committed, refusals = read.commit(screen.update, is_copy=part.is_copy)
 
-                _add_to(receipt, part, resolved, committed, pending, rejections, screened)
+                _add_to(receipt, part, resolved, committed, verdicts, screen.stuck)
 
                 # 7. Copy a hot symbol's ticks to its bands.
                 copies = bands.copies_of(part, committed)
@@ -97,11 +101,11 @@ class Feeder:
             self._stuck_feeds.note(receipt.stuck)
         return receipt
 
-    def admitted(self, batch: IngestBatch) -> Grouped:
-        """The ticks that step 2 would let through. It commits none of them."""
+    def admit(self, batch: IngestBatch) -> tuple[Grouped, Verdicts]:
+        """Step 2 by itself. It commits no tick."""
         resolved = self._directory.resolve(batch.ticks)
         rejections = reject_disallowed(batch, resolved, self._directory)
-        return _not_rejected(_pending(batch, resolved, frozenset()), rejections)
+        return group(resolved.symbol_ids, batch.ticks.counts), rejections
 
     def _retry_policy(self, source: str | None) -> RetryPolicy:
         """A stream's ticks wait a little for a rebuild. A request is refused at once."""
@@ -120,14 +124,8 @@ class Feeder:
             part.retry.start_clock()  # it may have been made long before its turn
 
 
-def _pending(batch: IngestBatch, resolved: Resolved, done: frozenset[int]) -> Grouped:
-    """The batch's ticks by symbol, without those of the partitions that are `done`."""
-    ticks = Grouped.gather(batch.ticks, resolved.symbol_ids)
-    return ticks.of_partitions(ticks.partitions.keys() - done)
-
-
-def _not_rejected(ticks: Grouped, rejections: Verdicts) -> Grouped:
-    return ticks.where(rejections[ticks.rows] == Verdict.ACCEPTED) if rejections.any() else ticks
+def _slots_by_partition(grouped: Grouped, done: frozenset[int]) -> dict[int, Ints]:
+    return {n: grouped.slots[own] for n, own in grouped.partitions.items() if n not in done}
 
 
 def _add_to(
@@ -135,9 +133,8 @@ def _add_to(
     part: Part,
     resolved: Resolved,
     committed: Iterable[int],
-    pending: Grouped,
-    rejections: Verdicts,
-    screened: Screened,
+    verdicts: Verdicts,
+    stuck: list[StuckSeq],
 ) -> None:
     """The verdicts on ticks that were refused are overwritten when they are tried again."""
     receipt.symbol_ids.append(resolved.symbol_ids)
@@ -145,7 +142,8 @@ def _add_to(
         receipt.generations.setdefault(number, resolved.generations[number])
     if part.is_copy:
         return
-    receipt.stuck.extend(screened.stuck)
-    if (verdicts := rejections | screened.verdicts).any() or receipt.verdicts.any():
-        rows = pending.rows if part.rows is None else part.rows[pending.rows]
-        receipt.verdicts[rows] = verdicts[pending.rows]
+    receipt.stuck.extend(stuck)
+    if np.count_nonzero(verdicts) or np.count_nonzero(receipt.verdicts):
+        is_done = np.isin(resolved.symbol_ids >> ids.LOW_BITS, list(part.done))
+        tried = np.flatnonzero(~is_done.repeat(part.batch.ticks.counts))
+        receipt.verdicts[tried if part.rows is None else part.rows[tried]] = verdicts[tried]

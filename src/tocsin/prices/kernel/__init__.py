@@ -1,4 +1,6 @@
-"""The work done for every tick: arrays go in, and new ones come out.
+"""The work done for every tick. Nothing here does I/O.
 
-Nothing here does I/O, or changes an argument. Only `NameTable` and `Overlap` keep state.
+Its loops are compiled: `c_types.py` says how. Ticks come in as columns (`batch.py`), their symbols'
+names become ids (`names.py`), they are put in order of symbol (`grouping.py`), and then they are
+screened (`screen.py`).
 """

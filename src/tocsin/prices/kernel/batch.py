@@ -1,8 +1,7 @@
-"""Many ticks as columns: in the order they came, and grouped by symbol."""
+"""Many ticks as columns, in the order they came."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, compress, groupby
 from typing import Self, TypeVar
 
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 from tocsin.prices.kernel.names import Names, as_text
 from tocsin.prices.kernel.ticks import Tick
-from tocsin.prices.rules import ids
 from tocsin.prices.rules.symbol import AssetType
 
 Ints = NDArray[np.int64]
@@ -112,107 +110,6 @@ def _joined_labels(
         return ()
     filled = (own or [None] * len(b.symbols) for b, own in zip(batches, labels, strict=True))
     return list(chain.from_iterable(filled))
-
-
-@dataclass(frozen=True)
-class Grouped:
-    """Each symbol's ticks together, in the order they came."""
-
-    # For each symbol. Each has at least one tick.
-    symbol_ids: Ints
-    counts: Ints
-    # For each tick.
-    rows: Ints  # its place in the batch
-    price: Floats
-    time: Ints
-    seq: Ints
-    # The symbols' places above, by rising id, and so by partition and slot.
-    order: Ints
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @cached_property
-    def starts(self) -> Ints:
-        return starts_of(self.counts)
-
-    @cached_property
-    def lasts(self) -> Ints:
-        """The place of each symbol's last tick."""
-        return self.starts + self.counts - 1
-
-    @classmethod
-    def gather(cls, batch: TickBatch, run_ids: Ints) -> Self:
-        """`run_ids` has the symbol id of each run."""
-        runs = _stable_argsort(run_ids)
-        symbol_ids = run_ids[runs]
-        firsts = firsts_of(symbol_ids)
-        if len(firsts) == len(runs):  # as in a frame, so no tick need move
-            rows = np.arange(len(batch))
-            return cls(run_ids, batch.counts, rows, batch.price, batch.time, batch.seq, runs)
-
-        counts = batch.counts[runs]
-        moved_by = starts_of(batch.counts)[runs] - starts_of(counts)
-        rows = moved_by.repeat(counts)
-        rows += np.arange(len(rows))
-        return cls(
-            symbol_ids[firsts],
-            np.add.reduceat(counts, firsts),
-            rows,
-            batch.price.take(rows),
-            batch.time.take(rows),
-            batch.seq.take(rows),
-            np.arange(len(firsts)),
-        )
-
-    def where(self, keep: Mask) -> "Grouped":
-        if keep.all():
-            return self
-        counts = np.add.reduceat(keep, self.starts, dtype=np.int64)
-        left = counts > 0
-        return Grouped(
-            self.symbol_ids[left],
-            counts[left],
-            self.rows[keep],
-            self.price[keep],
-            self.time[keep],
-            self.seq[keep],
-            (left.cumsum() - 1)[self.order[left[self.order]]],
-        )
-
-    @cached_property
-    def partitions(self) -> dict[int, slice]:
-        """Where each partition's symbols stand in `order`."""
-        numbers = self._sorted_ids >> ids.LOW_BITS
-        firsts = firsts_of(numbers)
-        places = map(slice, firsts.tolist(), [*firsts[1:].tolist(), len(numbers)])
-        return dict(zip(numbers[firsts].tolist(), places, strict=False))
-
-    @cached_property
-    def slots(self) -> Ints:
-        """The symbols' slots, in `order`."""
-        return self._sorted_ids & ids.LOW_MASK
-
-    @cached_property
-    def _sorted_ids(self) -> Ints:
-        return self.symbol_ids.take(self.order)
-
-    def of_partitions(self, numbers: Collection[int]) -> "Grouped":
-        if self.partitions.keys() <= set(numbers):
-            return self
-        is_wanted = np.isin(self.symbol_ids >> ids.LOW_BITS, list(numbers))
-        return self.where(is_wanted.repeat(self.counts))
-
-
-def _stable_argsort(symbol_ids: Ints) -> Ints:
-    """A stable argsort. It sorts keys whose low bits are their own places, which is far faster."""
-    slots, bits = symbol_ids & ids.LOW_MASK, len(symbol_ids).bit_length()
-    slot_bits = int(slots.max()).bit_length()
-    if slot_bits + bits > 50:
-        return symbol_ids.argsort(kind="stable")
-    keys = ((symbol_ids >> ids.LOW_BITS << slot_bits | slots) << bits) | np.arange(len(slots))
-    keys.sort()
-    return keys & ((1 << bits) - 1)
 
 
 def firsts_of(values: Ints, gap: int = 0) -> Ints:

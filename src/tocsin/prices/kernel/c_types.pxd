@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 ctypedef int64_t i64
 ctypedef uint64_t u64
@@ -7,3 +7,4 @@ ctypedef const uint8_t[::1] ByteView
 ctypedef uint8_t[::1] ByteBuffer
 ctypedef int64_t[::1] IntView
 ctypedef double[::1] FloatView
+ctypedef uint32_t[::1] Uint32View

@@ -18,3 +18,4 @@ ByteView: TypeAlias = "bytes | bytearray | memoryview[int]"  # read only
 ByteBuffer: TypeAlias = "bytearray | memoryview[int]"
 IntView: TypeAlias = "memoryview[int]"
 FloatView: TypeAlias = "memoryview[float]"
+Uint32View: TypeAlias = "memoryview[int]"

@@ -1,14 +1,14 @@
 """Ticks as they arrive together: a request's body, or some records of one shard of a stream."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.prices.kernel.batch import Grouped, Ints, Mask, TickBatch
+from tocsin.prices.kernel.batch import Mask, TickBatch
 from tocsin.prices.kernel.verdicts import Verdict, Verdicts, all_accepted
 from tocsin.prices.rules.quote import NO_SEQ
 from tocsin.times import EARLIEST, MINUTE
@@ -48,7 +48,7 @@ class IngestBatch:
         records = [r._replace(ticks=r.ticks.where(own)) for r, own in pairs if own.any()]
         return IngestBatch(records, source)
 
-    def mark_stale(self, rows: Ints) -> "IngestBatch":
+    def mark_stale(self, rows: Mask) -> "IngestBatch":
         """A copy in which these rows will be dropped as out of order.
 
         They are not removed, so that the partition's position still moves past their records.
@@ -68,23 +68,14 @@ class IngestBatch:
             verdicts[self.ticks.time > np.repeat(limits, sizes)] = Verdict.FUTURE_TIME
         return verdicts
 
-    def past_positions(self, ticks: Grouped, positions: Mapping[int, Position | None]) -> Grouped:
-        """Leaves out redelivered ticks: those of the records up to each partition's position."""
-        rows_seen = {number: self._rows_through(position) for number, position in positions.items()}
-        if not any(rows_seen.values()):
-            return ticks
-        first_new = np.zeros(len(ticks.counts), np.int64)
-        for number, place in ticks.partitions.items():
-            first_new[ticks.order[place]] = rows_seen[number]
-        return ticks.where(ticks.rows >= first_new.repeat(ticks.counts))
-
     def position_after(self, before: Position | None) -> Position | None:
         if self.source is None:
             return None
         return Position(self.source, max(self.records[-1].number, before.record if before else 0))
 
-    def _rows_through(self, position: Position | None) -> int:
-        if position is None:
+    def rows_through(self, position: Position | None) -> int:
+        """How many rows are of the records up to that position, and so are redelivered."""
+        if position is None or position.record < self.records[0].number:
             return 0
         count = bisect_right(self.records, position.record, key=lambda record: record.number)
         return sum(len(record.ticks) for record in self.records[:count])

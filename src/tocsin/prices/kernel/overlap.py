@@ -13,54 +13,91 @@ and for the one at the checkpoint. Here they differ by two. The replayed ticks a
 the checkpoint's state, and all up to the second that is accepted are marked as stale.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 
+import cython
 import numpy as np
 
-from tocsin.prices.kernel import sequencing
-from tocsin.prices.kernel.batch import Grouped, Ints
-from tocsin.prices.kernel.verdicts import Verdict
+from tocsin.prices.kernel.batch import Mask
+from tocsin.prices.kernel.grouping import Grouped
+from tocsin.prices.kernel.ingest_batch import IngestBatch, Position
+from tocsin.prices.kernel.verdicts import Verdicts
+from tocsin.prices.rules import ids
 from tocsin.prices.rules.quote import StoredQuote
+
+if not cython.compiled:
+    from tocsin.prices.kernel.c_types import ByteBuffer, IntView, i64
+    from tocsin.prices.kernel.sequencing import Sequencer
+
+
+@cython.final
+@cython.cclass
+class _Ahead:
+    """A quote that is ahead: how far the replay has come, and how many ticks are left."""
+
+    sequencer: Sequencer
+    ticks_left: i64
+    latest_clock: i64
+
+    def __init__(self, stored: StoredQuote) -> None:
+        self.sequencer = Sequencer()
+        self.sequencer.start_from(stored.base.clock, stored.base.seq, stored.base.seq_age)
+        self.ticks_left = stored.latest.ticks - stored.base.ticks
+        self.latest_clock = stored.latest.clock
+
+    @cython.cfunc
+    def has_seen(self, time: i64, seq: i64) -> bool:
+        """Counts off the symbol's next tick."""
+        if self.ticks_left <= 0:
+            return False
+        if not self.sequencer.verdict_on(time, seq):
+            self.sequencer.accept(time, seq)
+            self.ticks_left -= 1
+        # Some of the count may have come over HTTP, and is not in the stream. So a tick that is
+        # timed after the stored quote is never dropped.
+        return time <= self.latest_clock
 
 
 class Overlap:
-    """For each quote that is ahead: how far the replay has come, and how many ticks are left."""
-
-    def __init__(self, ahead: Sequence[StoredQuote]) -> None:
-        rows = sorted((q.symbol_id, *q.base, q.latest.ticks, q.latest.clock) for q in ahead)
-        columns = np.array(rows, np.int64).reshape(-1, 7).T
-        self._symbol_ids, self._clock, self._seq, base_count, seq_age = columns[:5]
-        latest_count, self._latest_clock = columns[5:]
-        self._seq_age, self._left = seq_age.astype(np.uint16), latest_count - base_count
+    def __init__(self, ahead: Iterable[StoredQuote]) -> None:
+        self._ahead = {stored.symbol_id: _Ahead(stored) for stored in ahead}
 
     @property
     def has_ticks_left(self) -> bool:
-        return bool((self._left > 0).any())
+        return bool(self._ahead)
 
-    def count_off(self, ticks: Grouped) -> Ints:
-        """Returns the rows of the ticks that the stored quotes have seen, and moves on past them.
+    def count_off(
+        self,
+        batch: IngestBatch,
+        grouped: Grouped,
+        rejections: Verdicts,
+        checkpointed: Mapping[int, Position | None],
+    ) -> Mask:
+        """Marks the ticks that the stored quotes have seen, and moves on past them.
 
-        Call it with every admitted tick after the checkpoint, once each and in order.
+        Call it with every batch of the replay, once each and in order. `checkpointed` has each
+        partition's position in the batch's source.
         """
-        is_ahead = np.isin(ticks.symbol_ids, self._symbol_ids[self._left > 0])
-        if not is_ahead.any():
-            return ticks.rows[:0]
-        ticks = ticks.where(is_ahead.repeat(ticks.counts))
-        places = self._symbol_ids.searchsorted(ticks.symbol_ids)
-        judged = sequencing.judge(
-            ticks, self._clock[places], self._seq[places], self._seq_age[places]
-        )
+        time: IntView = batch.ticks.time.data
+        seq: IntView = batch.ticks.seq.data
+        starts: IntView = grouped.starts.data
+        ends: IntView = grouped.ends.data
+        first_runs: IntView = grouped.first_runs.data
+        rejected: ByteBuffer = rejections.data
+        marks = np.zeros(len(batch), np.uint8)
+        was_seen: ByteBuffer = marks.data
 
-        is_accepted = judged.verdicts == Verdict.ACCEPTED
-        counted_before = is_accepted.cumsum() - is_accepted
-        counted_before -= counted_before[ticks.starts].repeat(ticks.counts)
-        was_seen = counted_before < self._left[places].repeat(ticks.counts)
-        # Some of the count may have come over HTTP, and is not in the stream. So a tick that is
-        # timed after the stored quote is never dropped.
-        was_seen &= ticks.time <= self._latest_clock[places].repeat(ticks.counts)
-
-        self._clock[places] = judged.clock[ticks.lasts]
-        self._seq[places] = judged.last_seq[ticks.lasts]
-        self._seq_age[places] = judged.seq_age[ticks.lasts]
-        self._left[places] -= (counted_before + is_accepted)[ticks.lasts]
-        return ticks.rows.compress(was_seen)
+        for partition, own in grouped.partitions.items():
+            first_new_row: i64 = batch.rows_through(checkpointed[partition])
+            symbol_ids = ids.symbol_id(partition, 0) | grouped.slots[own]
+            symbol: i64
+            for symbol, symbol_id in enumerate(symbol_ids.tolist(), own.start):
+                if symbol_id not in self._ahead:
+                    continue
+                ahead: _Ahead = self._ahead[symbol_id]
+                for run in range(first_runs[symbol], first_runs[symbol + 1]):
+                    for row in range(max(starts[run], first_new_row), ends[run]):
+                        was_seen[row] = not rejected[row] and ahead.has_seen(time[row], seq[row])
+                if ahead.ticks_left <= 0:
+                    del self._ahead[symbol_id]
+        return marks.view(np.bool_)

@@ -1,4 +1,7 @@
-"""The packed records that the kernel and the Lua scripts both read."""
+"""The packed records that the kernel and the Lua scripts both read.
+
+`quotes.py` and `lua/include/packed.lua` read their fields by offset.
+"""
 
 from typing import NamedTuple
 

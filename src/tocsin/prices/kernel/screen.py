@@ -1,220 +1,163 @@
 """Turns ticks into new quotes, and into paths for the symbols that need one.
 
-Nearly every symbol stays inside its zone, where no alert can be affected. For the others
-the lowest, highest and last price are not enough: at 251, the ticks 249 and 252 cross `above 250`,
-and 252 and 249 don't. So the index is sent every change of price, in order.
+A symbol's *zone* is the range of prices, and of time, in which none of its alerts can act. Nearly
+every tick stays inside it, and then only the symbol's last quote is sent to the index. From the
+first tick that leaves it, the index is sent a path as well (`paths.py`).
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import starmap
 from typing import NamedTuple
 
+import cython
 import numpy as np
 
-from tocsin.prices.kernel import sequencing, stepwise
-from tocsin.prices.kernel.batch import Floats, Grouped, Ints, Mask
+from tocsin.prices.kernel import packed
+from tocsin.prices.kernel.batch import Ints
+from tocsin.prices.kernel.grouping import Grouped
 from tocsin.prices.kernel.ingest_batch import IngestBatch, Position
-from tocsin.prices.kernel.packed import BLOCK, BLOCK_STEPS, QUOTE, STEP, ZONE, Packed, Path
-from tocsin.prices.kernel.sequencing import Ages
+from tocsin.prices.kernel.packed import Path
 from tocsin.prices.kernel.snapshot import Snapshot
-from tocsin.prices.kernel.ticks import IN_STOCK, SOLD_OUT
-from tocsin.prices.kernel.verdicts import Verdict, Verdicts, all_accepted
+from tocsin.prices.kernel.verdicts import Verdict, Verdicts
 from tocsin.prices.rules import ids
-from tocsin.prices.rules.numbers import surely_within
-from tocsin.prices.rules.quote import FLAG_BITS, FLAG_MASK, NO_SEQ, Flag, Quote, StuckSeq
-from tocsin.times import EARLIEST
+from tocsin.prices.rules.quote import StuckSeq
 
+if not cython.compiled:
+    from tocsin.prices.kernel.c_types import ByteBuffer, FloatView, IntView, i64
+    from tocsin.prices.kernel.paths import PathWriter
+    from tocsin.prices.kernel.quotes import LiveQuote, Records
 
-class _Accepted(NamedTuple):
-    ticks: Grouped
-    # For each tick, its symbol's state after it.
-    clock: Ints
-    last_seq: Ints
-    seq_age: Ages
-    # For each symbol, its state before the batch.
-    quotes: Packed
-    zones: Packed
+_QUOTE_WORDS = cython.declare(i64, packed.QUOTE.itemsize // 8)
+_ZONE_WORDS = cython.declare(i64, packed.ZONE.itemsize // 8)
+_DUPLICATE = cython.declare(i64, Verdict.DUPLICATE.value)
+_REDELIVERED = cython.declare(i64, Verdict.REDELIVERED.value)
+_PRICE_JUMP = cython.declare(i64, Verdict.PRICE_JUMP.value)
 
 
 class Update(NamedTuple):
-    """What one partition is to commit."""
+    """What one partition is to commit.
 
-    snapshot: Snapshot  # what it was screened against
-    position: Position | None
-    slots: Ints
-    quotes: Packed  # the new quote of each of `slots`
-    path_slots: list[int]
-    paths: Iterator[Path]  # one for each, made when asked for, so Redis can work meanwhile
-
-
-class Screened(NamedTuple):
-    verdicts: Verdicts  # for each row of the batch
-    # By partition. One with nothing to write is committed too, to prove that its snapshot, and
-    # so its verdicts, were current.
-    updates: dict[int, Update]
-    stuck: list[StuckSeq]
-
-
-def screen(batch: IngestBatch, ticks: Grouped, snapshots: Mapping[int, Snapshot]) -> Screened:
-    """Judges the `ticks` whose partitions have a snapshot, and makes each partition's update."""
-    verdicts, readable = all_accepted(len(batch)), ticks.of_partitions(snapshots)
-    new = batch.past_positions(
-        readable, {n: snapshot.position for n, snapshot in snapshots.items()}
-    )
-    if len(new) < len(readable):
-        verdicts[readable.rows], verdicts[new.rows] = Verdict.REDELIVERED, Verdict.ACCEPTED
-
-    judged, accepted, stuck = _sequence(new, *_quotes_and_zones(new, snapshots))
-    if judged.any():
-        verdicts[new.rows] = judged
-
-    is_stepwise, needs_path = _classify(accepted)
-    latest, stepwise_steps = _latest_quotes(accepted), dict[int, Packed]()
-    for symbol in is_stepwise.nonzero()[0].tolist():
-        stepwise_steps[symbol], latest[symbol], held_rows = _steps_one_by_one(accepted, symbol)
-        verdicts[held_rows] = Verdict.PRICE_JUMP
-
-    def path(slot: int, symbol: int) -> Path:
-        steps = stepwise_steps[symbol] if symbol in stepwise_steps else _steps(accepted, symbol)
-        return Path(slot, *_pack(steps, *accepted.zones[symbol].item()[:3]))
-
-    kept, with_paths, updates = accepted.ticks, _places_by_slot(accepted.ticks, needs_path), {}
-    latest = latest.take(kept.order)
-    for number, snapshot in snapshots.items():
-        place, own = kept.partitions.get(number, slice(0)), with_paths.get(number, {})
-        position, paths = batch.position_after(snapshot.position), starmap(path, own.items())
-        updates[number] = Update(
-            snapshot, position, kept.slots[place], latest[place], [*own], paths
-        )
-    return Screened(verdicts, updates, stuck)
-
-
-def _quotes_and_zones(ticks: Grouped, snapshots: Mapping[int, Snapshot]) -> tuple[Packed, Packed]:
-    """The quote and the zone of each symbol of `ticks`, from before the batch."""
-    known = [snapshots[n].of(ticks.slots[place]) for n, place in ticks.partitions.items()]
-    ranks = np.empty_like(ticks.order)
-    ranks[ticks.order] = np.arange(len(ranks))
-    quotes = np.frombuffer(b"".join(quotes.data for quotes, _ in known), QUOTE).take(ranks)
-    zones = np.frombuffer(b"".join(zones.data for _, zones in known), ZONE).take(ranks)
-    return quotes, zones
-
-
-def _places_by_slot(ticks: Grouped, symbols: Mask) -> dict[int, dict[int, int]]:
-    """The places of these symbols among `ticks`, by partition and slot."""
-    places = defaultdict[int, dict[int, int]](dict)
-    for symbol in symbols.nonzero()[0].tolist():
-        symbol_id = int(ticks.symbol_ids[symbol])
-        places[ids.partition_of(symbol_id)][ids.slot_of(symbol_id)] = symbol
-    return places
-
-
-def _sequence(
-    ticks: Grouped, quotes: Packed, zones: Packed
-) -> tuple[Verdicts, _Accepted, list[StuckSeq]]:
-    is_quoted = quotes["ticks"] > 0
-    verdicts, clock, last_seq, seq_age = judged = sequencing.judge(
-        ticks,
-        np.where(is_quoted, quotes["clock"].astype(np.int64), EARLIEST),
-        np.where(is_quoted, quotes["seq"], NO_SEQ),
-        quotes["flags"] >> FLAG_BITS,
-    )
-    if not verdicts.any():
-        return verdicts, _Accepted(ticks, clock, last_seq, seq_age, quotes, zones), []
-    keep = verdicts == Verdict.ACCEPTED
-    left = ticks.where(keep)
-    symbols = np.flatnonzero(np.logical_or.reduceat(keep, ticks.starts))
-    states = (clock[keep], last_seq[keep], seq_age[keep])
-    accepted = _Accepted(left, *states, quotes.take(symbols), zones.take(symbols))
-    return verdicts, accepted, sequencing.find_stuck(ticks, judged)
-
-
-def _classify(accepted: _Accepted) -> tuple[Mask, Mask]:
-    """For each symbol: whether its ticks must be taken one by one, and whether it needs a path."""
-    ticks, quotes, zones = accepted.ticks, accepted.quotes, accepted.zones
-    lows = np.minimum.reduceat(ticks.price, ticks.starts)
-    highs = np.maximum.reduceat(ticks.price, ticks.starts)
-    is_stepwise = (quotes["flags"] & FLAG_MASK != 0) | (lows == SOLD_OUT) | (highs == IN_STOCK)
-    if zones["jump"].any():
-        is_stepwise |= _may_jump(accepted)
-
-    needs_path: Mask = is_stepwise | (quotes["ticks"] == 0)  # a first tick means it is in stock
-    needs_path |= lows < zones["falling"]
-    needs_path |= highs > zones["rising"]
-    needs_path |= accepted.clock[ticks.lasts] >= zones["cooling"]
-    needs_path &= zones["rising"] != 0  # no level is 0, so 0 means it has never had an alert
-    return is_stepwise, needs_path
-
-
-def _may_jump(accepted: _Accepted) -> Mask:
-    ticks, limits = accepted.ticks, accepted.zones["jump"]
-    latest: Floats = accepted.quotes["price"]
-    before = sequencing.previous(ticks, ticks.price, latest)
-    with np.errstate(all="ignore"):  # a tick with no price goes stepwise anyway
-        allowed = surely_within(before, limits.repeat(ticks.counts))
-        jumps = np.abs(ticks.price - before) >= allowed
-    may_jump: Mask = np.logical_or.reduceat(jumps, ticks.starts) & (limits > 0)
-    return may_jump
-
-
-def _latest_quotes(accepted: _Accepted) -> Packed:
-    ticks = accepted.ticks
-    quotes = np.zeros(len(ticks.counts), QUOTE)
-    quotes["price"] = ticks.price[ticks.lasts]
-    quotes["clock"] = accepted.clock[ticks.lasts]
-    quotes["seq"] = accepted.last_seq[ticks.lasts]
-    quotes["flags"] = accepted.seq_age[ticks.lasts] << FLAG_BITS
-    quotes["ticks"] = accepted.quotes["ticks"] + ticks.counts
-    return quotes
-
-
-def _quote_before(accepted: _Accepted, symbol: int) -> Quote:
-    quote = Quote(*accepted.quotes[symbol].item())
-    return quote if quote.ticks else quote._replace(flags=Flag.UNPRICED)
-
-
-def _steps(accepted: _Accepted, symbol: int) -> Packed:
-    """The old quote, the first tick, each change of price, and the last tick, for its clock."""
-    ticks, before = accepted.ticks, _quote_before(accepted, symbol)
-    start, last = int(ticks.starts[symbol]), int(ticks.lasts[symbol])
-    is_step = np.ones(last - start + 1, np.bool_)
-    np.not_equal(ticks.price[start + 1 : last], ticks.price[start:last][:-1], out=is_step[1:-1])
-    offsets = is_step.nonzero()[0]
-    rows = offsets + start
-
-    steps = np.zeros(len(rows) + 1, STEP)
-    steps[0] = (*before, before.clock)
-    steps["price"][1:] = ticks.price[rows]
-    steps["clock"][1:] = accepted.clock[rows]
-    steps["seq"][1:] = accepted.last_seq[rows]
-    steps["flags"][1:] = accepted.seq_age[rows] << FLAG_BITS
-    steps["ticks"][1:] = offsets + (before.ticks + 1)
-    steps["time"][1:] = ticks.time[rows]
-    return steps
-
-
-def _steps_one_by_one(accepted: _Accepted, symbol: int) -> tuple[Packed, Quote, Ints]:
-    """A symbol's steps by `stepwise.py`, its new quote, and the rows of its held ticks."""
-    ticks, before = accepted.ticks, _quote_before(accepted, symbol)
-    own = slice(int(ticks.starts[symbol]), int(ticks.lasts[symbol]) + 1)
-    columns = (ticks.price, ticks.time, accepted.clock, accepted.last_seq, accepted.seq_age)
-    own_ticks = map(stepwise.AcceptedTick, *(column[own].tolist() for column in columns))
-    followed = stepwise.follow(before, own_ticks, float(accepted.zones["jump"][symbol]))
-    steps = [(*quote, time) for quote, time in [(before, before.clock), *followed.steps]]
-    return np.array(steps, STEP), followed.steps[-1][0], ticks.rows[own][followed.held_places]
-
-
-def _pack(steps: Packed, falling: float, rising: float, cooling: float) -> tuple[bytes, bytes]:
-    """The steps from the last that is inside the zone, and the range of each block of them.
-
-    Lua skips a block whose range is inside the zone. So a step that changes the flags is given a
-    low of minus infinity, which no zone holds.
+    One with nothing to write is committed too, to prove that its snapshot, and so its verdicts,
+    were current.
     """
-    prices, flags = steps["price"][1:], steps["flags"] & FLAG_MASK
-    lows = np.where(flags[1:] == flags[:-1], prices, -np.inf) if flags.any() else prices
-    first = ((lows <= falling) | (prices > rising) | (steps["clock"][1:] >= cooling)).argmax()
-    block_starts = np.arange(first, len(prices), BLOCK_STEPS)
-    blocks = np.empty(len(block_starts), BLOCK)
-    blocks["low"] = np.minimum.reduceat(lows, block_starts)
-    blocks["high"] = np.maximum.reduceat(prices, block_starts)
-    return steps[first:].tobytes(), blocks.tobytes()
+
+    snapshot: Snapshot  # with the new quotes in it
+    position: Position | None
+    slots: Ints  # whose quotes have changed, in rising order
+    paths: list[Path]
+
+
+@cython.final
+@cython.cclass
+class Screen:
+    """Screens a batch one partition at a time, so that Redis can commit each during the next."""
+
+    stuck = cython.declare(list, visibility="readonly")
+    _batch: object
+    _grouped: object
+    # For each tick, for each run, and for each symbol.
+    _price: FloatView
+    _time: IntView
+    _seq: IntView
+    _verdicts: ByteBuffer
+    _starts: IntView
+    _ends: IntView
+    _first_runs: IntView
+    _slots: IntView
+    # The symbol at hand.
+    _quote: LiveQuote
+    _path: PathWriter
+    _is_on_path: bool
+    _falling: float
+    _rising: float
+    _cooling: float
+    _last_row: i64  # of the ticks that were judged
+    _last_time: i64  # of those that counted
+
+    def __init__(self, batch: IngestBatch, grouped: Grouped, verdicts: Verdicts) -> None:
+        """Ticks that have a verdict already are skipped. The others' are written to `verdicts`."""
+        self.stuck = []
+        self._batch, self._grouped, self._verdicts = batch, grouped, verdicts.data
+        ticks = batch.ticks
+        self._price, self._time, self._seq = ticks.price.data, ticks.time.data, ticks.seq.data
+        self._starts, self._ends = grouped.starts.data, grouped.ends.data
+        self._first_runs, self._slots = grouped.first_runs.data, grouped.slots.data
+        self._quote, self._path = LiveQuote(), PathWriter()
+
+    def update(self, partition: int, snapshot: Snapshot) -> Update:
+        """Screens the partition's ticks, and writes their quotes into `snapshot`."""
+        own = self._grouped.partitions[partition]
+        places: IntView = snapshot.locate(self._grouped.slots[own]).data
+        first: i64 = own.start
+        first_new_row: i64 = self._batch.rows_through(snapshot.position)
+        quotes, zones, paths = Records(snapshot.quotes), Records(snapshot.zones), []
+        slots = np.empty(len(places), np.int64)
+        changed: IntView = slots.data
+        count: i64 = 0
+
+        for index in range(len(places)):
+            symbol, place = first + index, places[index]
+            self._begin(quotes, zones, place)
+            ticks_before = self._quote.ticks
+            for run in range(self._first_runs[symbol], self._first_runs[symbol + 1]):
+                self._take(self._starts[run], self._ends[run], first_new_row)
+
+            if self._quote.ticks != ticks_before:
+                self._quote.store(quotes, place * _QUOTE_WORDS)
+                changed[count] = self._slots[symbol]
+                count += 1
+            if self._is_on_path:
+                paths.append(self._path.finish(self._slots[symbol], self._quote, self._last_time))
+            if self._last_row >= 0 and self._verdicts[self._last_row] == _DUPLICATE:
+                self._note_if_stuck(ids.symbol_id(partition, self._slots[symbol]))
+        return Update(snapshot, self._batch.position_after(snapshot.position), slots[:count], paths)
+
+    @cython.cfunc
+    def _begin(self, quotes: Records, zones: Records, place: i64) -> None:
+        self._quote.load(quotes, place * _QUOTE_WORDS)
+        word = place * _ZONE_WORDS
+        self._falling, self._rising = zones.floats[word], zones.floats[word + 1]
+        self._cooling, self._quote.max_jump_pct = zones.floats[word + 2], zones.floats[word + 3]
+        self._is_on_path, self._last_row = False, -1
+
+    @cython.cfunc
+    def _take(self, start: i64, end: i64, first_new_row: i64) -> None:
+        """Takes one run of the symbol's ticks."""
+        quote = self._quote
+        for row in range(start, end):
+            if self._verdicts[row]:
+                continue
+            if row < first_new_row:
+                self._verdicts[row] = _REDELIVERED
+                continue
+            price, time, seq = self._price[row], self._time[row], self._seq[row]
+            self._last_row = row
+            verdict = quote.sequencer.verdict_on(time, seq)
+            if verdict:
+                self._verdicts[row] = verdict
+                continue
+
+            if not self._is_on_path and self._leaves_zone(price, time):
+                self._is_on_path = True
+                self._path.add(quote, quote.sequencer.clock)
+            held_at = quote.sequencer.clock - quote.held_age
+            if quote.flags and quote.confirm_held(price) and self._is_on_path:
+                self._path.add(quote, held_at)
+            if not quote.accept(price, time, seq):
+                self._verdicts[row] = _PRICE_JUMP
+            if self._is_on_path:
+                self._last_time = time
+                self._path.add_if_changed(quote, time)
+
+    @cython.cfunc
+    @cython.inline
+    def _leaves_zone(self, price: float, time: i64) -> bool:
+        """A flag, as on a sold-out product or before a first tick, may change and move alerts."""
+        if self._rising == 0:  # no level is 0, so the symbol has never had an alert
+            return False
+        is_inside = self._falling < price < self._rising and not self._quote.flags
+        return not is_inside or max(time, self._quote.sequencer.clock) >= self._cooling
+
+    @cython.cfunc
+    def _note_if_stuck(self, symbol_id: i64) -> None:
+        sequencer, seq = self._quote.sequencer, self._seq[self._last_row]
+        if sequencer.looks_new(self._time[self._last_row], seq):
+            self.stuck.append(StuckSeq(symbol_id, sequencer.last_seq, seq))

@@ -7,7 +7,6 @@ import numpy as np
 
 from tocsin.prices.kernel.batch import Ints, firsts_of, starts_of
 from tocsin.prices.kernel.ingest_batch import Position
-from tocsin.prices.kernel.packed import Packed
 from tocsin.prices.rules.splits import PendingSplit
 
 # Copying this many unwanted slots costs about as much as one more range to read.
@@ -28,6 +27,8 @@ def spans_over(slots: Ints) -> Spans:
     """A few ranges that hold all of the sorted `slots`."""
     breaks = firsts_of(slots, _SPAN_GAP)
     firsts = slots[breaks]
+    if firsts[0] <= _SPAN_GAP:
+        firsts[0] = 0  # a commit can then write the array's start in one piece
     return Spans(firsts, np.maximum.reduceat(slots, breaks) - firsts + 1)
 
 
@@ -38,8 +39,8 @@ class Snapshot(NamedTuple):
     version: str
     position: Position | None  # the partition's position in the batch's source
     spans: Spans
-    quotes: Packed
-    zones: Packed
+    quotes: bytearray  # a `QUOTE` for each slot
+    zones: bytearray  # and a `ZONE`
     pending_splits: list[PendingSplit]  # of the whole partition
     unfinished_slots: list[int]  # their zones may change without a new version
 
@@ -49,11 +50,6 @@ class Snapshot(NamedTuple):
         return len(firsts) == 1 and bool(
             firsts[0] <= slots[0] and slots[-1] < firsts[0] + counts[0]
         )
-
-    def of(self, slots: Ints) -> tuple[Packed, Packed]:
-        """The quotes and the zones of these slots."""
-        places = self.locate(slots)
-        return self.quotes.take(places), self.zones.take(places)
 
     def locate(self, slots: Ints) -> Ints:
         """Where these slots stand in `quotes` and `zones`."""

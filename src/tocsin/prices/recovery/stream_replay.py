@@ -82,8 +82,8 @@ class StreamReplay:
                     for number, reached in positions.items()
                 }
                 batch = IngestBatch(records, source)
-                ticks = batch.past_positions(self._feeder.admitted(batch), checkpointed)
-                records = [*batch.mark_stale(overlap.count_off(ticks)).records]
+                seen = overlap.count_off(batch, *self._feeder.admit(batch), checkpointed)
+                records = [*batch.mark_stale(seen).records]
             self._feeder.feed(records, source)
 
     def _for_partitions(

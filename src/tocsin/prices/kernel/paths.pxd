@@ -1,0 +1,11 @@
+from tocsin.prices.kernel.c_types cimport *
+from tocsin.prices.kernel.quotes cimport LiveQuote, Records
+
+cdef class PathWriter:
+    cdef Records _steps
+    cdef i64 _count, _flags, _ticks
+    cdef double _price
+
+    cdef void add(self, LiveQuote quote, i64 time)
+    cdef void add_if_changed(self, LiveQuote quote, i64 time)
+    cdef object finish(self, i64 slot, LiveQuote quote, i64 time)

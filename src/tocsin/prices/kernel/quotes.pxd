@@ -1,0 +1,19 @@
+from tocsin.prices.kernel.c_types cimport *
+from tocsin.prices.kernel.sequencing cimport Sequencer
+
+cdef class Records:
+    cdef readonly bytearray data
+    cdef FloatView floats
+    cdef IntView ints
+    cdef Uint32View halves
+
+cdef class LiveQuote:
+    cdef Sequencer sequencer
+    cdef double price, held_price, max_jump_pct
+    cdef i64 ticks, flags, held_age, price_age
+
+    cdef void load(self, Records records, i64 word)
+    cdef void store(self, Records records, i64 word)
+    cdef bint confirm_held(self, double price)
+    cdef bint accept(self, double price, i64 time, i64 seq)
+    cdef bint _is_a_jump(self, double price, double start)

@@ -1,0 +1,3 @@
+from tocsin.prices.kernel.c_types cimport *
+from tocsin.prices.kernel.paths cimport PathWriter
+from tocsin.prices.kernel.quotes cimport LiveQuote, Records
