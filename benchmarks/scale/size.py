@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from benchmarks.report import Figure, progress
 from benchmarks.ticks import likeness
-from benchmarks.ticks.run import check, load_tocsin, rates
+from benchmarks.ticks.contest import check, load_tocsin, rates
 from benchmarks.ticks.workload import generate
 
 

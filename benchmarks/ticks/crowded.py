@@ -24,9 +24,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.report import Figure, progress
+from benchmarks.ticks.contest import check, load_postgresql, load_textbook, load_tocsin, rates
 from benchmarks.ticks.engine import Engine
-from benchmarks.ticks.loading import GENERATION, alert_id_of, pages, row_of
-from benchmarks.ticks.run import check, load_postgresql, load_textbook, load_tocsin, rates
+from benchmarks.ticks.loading import GENERATION, alert_id_of, pages
 from benchmarks.ticks.workload import (
     OPENING_TIME,
     PARTITIONS,
@@ -39,7 +39,7 @@ from benchmarks.ticks.workload import (
     to_cents,
 )
 from tests.model import Model
-from tocsin.prices.index import edits, stream
+from tocsin.prices.index import edits
 from tocsin.prices.kernel import frames
 from tocsin.prices.kernel.batch import Ints, Mask, TickBatch, starts_of
 from tocsin.prices.rules.alert import Placement
@@ -156,12 +156,14 @@ def make(day: Day, batches: int, symbols: int, ticks_per_batch: int = TICKS_PER_
 
 def _ranges(firsts: Ints, counts: Ints) -> Ints:
     """Each first's run of whole numbers, laid end to end."""
-    return np.arange(counts.sum()) + (firsts - starts_of(counts)).repeat(counts)
+    numbers: Ints = np.arange(counts.sum()) + (firsts - starts_of(counts)).repeat(counts)
+    return numbers
 
 
 def _walks(origins: Ints, steps: Ints, counts: Ints) -> Ints:
     walked = np.append(0, steps.cumsum())
-    return walked[1:] + (origins - walked[starts_of(counts)]).repeat(counts)
+    walks: Ints = walked[1:] + (origins - walked[starts_of(counts)]).repeat(counts)
+    return walks
 
 
 def _extremes(market: Workload, paths: Paths) -> tuple[Ints, Ints]:
@@ -222,15 +224,8 @@ def _rule(crowd: Crowd, row: int) -> Rule:
 
 def fires_of(engine: Engine) -> Fires:
     fires: Fires = defaultdict(list)
-    for number in range(PARTITIONS):
-        cursor = Cursor(GENERATION, 0)
-        while entries := list(stream.read(engine.services.index, {number: cursor})[number]):
-            cursor = entries[-1].cursor
-            text = "\n".join(section.text for entry in entries for section in entry.sections)
-            for change in stream.read_changes(text):
-                if tick := change.crossing:
-                    for alert in change.alerts:
-                        fires[row_of(alert.alert_id)].append((tick.price, tick.time))
+    for row, tick in engine.fires():
+        fires[row].append((tick.price, tick.time))
     return fires
 
 

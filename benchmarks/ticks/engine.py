@@ -15,11 +15,10 @@ from tocsin.prices.index.retry import checkpoint_all
 from tocsin.prices.kernel import frames
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ingest_batch import Record
-from tocsin.prices.kernel.ticks import read_tick
+from tocsin.prices.rules.changes import Crossing
 from tocsin.prices.rules.rule import AlertType
 from tocsin.settings import Settings
 from tocsin.storage.sql.cursors import Cursor
-from tocsin.text import parse_json
 from tocsin.wiring.services import Services, open_services
 
 BATCHES_PER_CHECKPOINT = 10  # a second of tick time: ten times as often as in service
@@ -53,10 +52,6 @@ class Engine:
         """As the consumers of as many shards would, each with one partition's frame."""
         self._take([frames.decode(frame) for frame in batch], one_by_one=True)
 
-    def take_json(self, batch: Sequence[bytes]) -> None:
-        now = times.now()
-        self._take([TickBatch.of([read_tick(t, now) for t in parse_json(body)]) for body in batch])
-
     def _take(self, parts: Sequence[TickBatch], *, one_by_one: bool = False) -> None:
         records = [Record(ticks, times.now(), next(self._numbers)) for ticks in parts]
         for some in [[record] for record in records] if one_by_one else [records]:
@@ -70,16 +65,19 @@ class Engine:
         index = self.services.index
         checkpoint_all(index, range(PARTITIONS), index.limits.timeout_sec)
 
-    def fired(self) -> list[int]:
-        fired = []
+    def fires(self) -> Iterator[tuple[int, Crossing]]:
+        """Each fire in the streams: its alert's row in the workload, and its tick."""
         for number in range(PARTITIONS):
             cursor = Cursor(GENERATION, 0)
             while entries := list(stream.read(self.services.index, {number: cursor})[number]):
                 cursor = entries[-1].cursor
                 text = "\n".join(section.text for entry in entries for section in entry.sections)
-                fires = (change for change in stream.read_changes(text) if change.crossing)
-                fired += [row_of(alert.alert_id) for change in fires for alert in change.alerts]
-        return fired
+                for change in stream.read_changes(text):
+                    if tick := change.crossing:
+                        yield from ((row_of(alert.alert_id), tick) for alert in change.alerts)
+
+    def fired(self) -> list[int]:
+        return [row for row, _ in self.fires()]
 
     def _used_memory(self) -> int:
         return int(self.services.redis.call("INFO", "memory")["used_memory"])

@@ -62,7 +62,6 @@ def _contents(services: Services) -> dict[str, Any]:
     readers = {
         b"zset": lambda key: client.zrange(key, 0, -1, withscores=True),
         b"hash": client.hgetall,
-        b"set": client.smembers,
         b"string": client.get,
     }
     for number in range(PARTITIONS):

@@ -1,116 +1,92 @@
-"""Runs each contender on the same frames, and checks that each fired what it should."""
+"""One feeding process against the usual designs, all on the same frames."""
 
-import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+import gc
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from itertools import chain
 
-import msgspec
 import numpy as np
-import psycopg2
-import redis
 
 from benchmarks.report import Figure, progress
-from benchmarks.ticks import likeness
-from benchmarks.ticks.baselines import Postgresql, Textbook
-from benchmarks.ticks.engine import BATCHES_PER_CHECKPOINT, Engine, open_engine
-from benchmarks.ticks.workload import TICKS_PER_BATCH, Workload, generate
-from tests import servers
-from tocsin.prices.kernel import frames
-from tocsin.times import format_time
+from benchmarks.ticks import crowded, likeness
+from benchmarks.ticks.contest import Take, check, load_postgresql, load_textbook, load_tocsin, rates
+from benchmarks.ticks.editor import EDITS_PER_SEC, editing
+from benchmarks.ticks.workload import ALERTS, TICKS_PER_BATCH, generate
 
-_JSON_BATCHES = 2
-
-Batches = Sequence[Sequence[bytes]]
-Take = Callable[[Sequence[bytes]], None]
+_LONG_TAIL = 2_000_000
 
 
-def run(quick: bool) -> list[Figure]:
-    likeness.check()
-    count = 40 if quick else 200
-    progress(f"Making {count} batches of {TICKS_PER_BATCH:,} ticks, and the alerts")
-    workload = generate(count + BATCHES_PER_CHECKPOINT + _JSON_BATCHES)
-    packed = workload.batches
-    as_json = [[to_json(frame) for frame in batch] for batch in packed[-_JSON_BATCHES:]]
-
+def run_market(quick: bool) -> list[Figure]:
+    """In whole batches, then a frame at a time, and then while alerts are edited."""
+    each = 20 if quick else 80
+    progress(f"Making {3 * each} batches of {TICKS_PER_BATCH:,} ticks, and the alerts")
+    workload = generate(3 * each, alerts=ALERTS // 10 if quick else ALERTS)
+    whole, small, edited = (workload.batches[n * each :][:each] for n in range(3))
     with ExitStack() as stack:
         engine, book = load_tocsin(stack, workload), load_textbook(stack, workload)
         join = load_postgresql(stack, workload)
+        gc.freeze()  # as a function or a worker does
         progress("Timing")
-        takers = [engine.take_frames, book.take_frames, join.take_frames]
-        tocsin, textbook, postgresql = rates(takers, packed[:count])
-        (singly,) = rates([engine.take_frames_singly], packed[count:-_JSON_BATCHES])
-        (from_json,) = rates([engine.take_json], as_json)
+        own, textbook, sql = rates([engine.take_frames, book.take_frames, join.take_frames], whole)
+        singly = rates([engine.take_frames_singly, _singly(book.take_frames)], small)
+        with editing(engine, workload) as editor:
+            beside_edits = rates([editor.take_frames, book.take_frames], edited)
         check(engine.fired(), workload.fires)
-        check(book.fired(), workload.fires[:count])
-        check(join.fired(), workload.fires[:count])
+        check(book.fired(), workload.fires)
+        check(join.fired(), workload.fires[:each])
 
-    one_shot, recurring = engine.bytes_per_one_shot, engine.bytes_per_recurring
+    frame_bytes = sum(map(len, chain(*whole))) / (each * TICKS_PER_BATCH)
+    firing = min(len(np.unique(workload.book.symbol[rows])) for rows in workload.fires)
     return [
-        Figure("tocsin", "Tocsin, packed frames", tocsin, "ticks/s"),
-        Figure("tocsin_singly", "Tocsin, one partition's frame at a time", singly, "ticks/s"),
-        Figure("tocsin_json", "Tocsin, JSON", from_json, "ticks/s"),
+        Figure("tocsin", "Tocsin, packed frames", own, "ticks/s"),
         Figure("textbook", "Textbook", textbook, "ticks/s"),
-        Figure("postgresql", "PostgreSQL", postgresql, "ticks/s"),
-        Figure("vs_textbook", "Tocsin against the textbook", tocsin / textbook, "x", at_least=10),
-        Figure("vs_postgresql", "Tocsin against PostgreSQL", tocsin / postgresql, "x", at_least=3),
-        Figure("one_shot_bytes", "Redis for a one-shot alert", one_shot, "bytes", at_most=120),
-        Figure("recurring_bytes", "Redis for a recurring alert", recurring, "bytes"),
-        Figure("frame_bytes", "A tick in a frame", _bytes_per_tick(packed), "bytes"),
-        Figure("json_bytes", "A tick in JSON", _bytes_per_tick(as_json), "bytes"),
-        Figure("firing", "Symbols that fire in a batch, at fewest", _firing(workload), "", 50),
+        Figure("postgresql", "PostgreSQL", sql, "ticks/s"),
+        Figure("vs_textbook", "Tocsin against the textbook", own / textbook, "x", at_least=35),
+        Figure("vs_postgresql", "Tocsin against PostgreSQL", own / sql, "x", at_least=9),
+        *_pair("small", "One partition's frame at a time", singly, 20),
+        *_pair("edited", "While the index is edited", beside_edits, 20),
+        Figure("edits", "Those edits", editor.rate, "/s", at_least=0.95 * EDITS_PER_SEC),
+        Figure("frame_bytes", "A tick in a frame", frame_bytes, "bytes"),
+        Figure("firing", "Symbols that fire in a batch, at fewest", firing, "", at_least=50),
     ]
 
 
-def load_tocsin(stack: ExitStack, workload: Workload) -> Engine:
-    progress("Loading Tocsin")
-    return stack.enter_context(open_engine(stack.enter_context(servers.redis_server()), workload))
+def run_long_tail(quick: bool) -> list[Figure]:
+    share = 10 if quick else 1
+    progress(f"Making the ticks and the alerts of {_LONG_TAIL // share:,} symbols")
+    workload = generate(10 if quick else 30, _LONG_TAIL // share, ALERTS // share)
+    with ExitStack() as stack:
+        engine, book = load_tocsin(stack, workload), load_textbook(stack, workload)
+        gc.freeze()
+        found = rates([engine.take_frames, book.take_frames], workload.batches)
+        check(engine.fired(), workload.fires)
+        check(book.fired(), workload.fires)
+    return _pair("tail", "With a long tail of symbols", found, 15)
 
 
-def load_textbook(stack: ExitStack, workload: Workload) -> Textbook:
-    progress("Loading the textbook design")
-    url = stack.enter_context(servers.redis_server())
-    return Textbook(stack.enter_context(redis.from_url(url, socket_timeout=None)), workload)
+PARTS: dict[str, Callable[[bool], list[Figure]]] = {
+    "market": run_market,
+    "tail": run_long_tail,
+    "crowded": crowded.run,
+}
 
 
-def load_postgresql(stack: ExitStack, workload: Workload) -> Postgresql:
-    progress("Loading PostgreSQL")
-    url = stack.enter_context(servers.postgresql_server("shared_buffers=2GB", "max_wal_size=4GB"))
-    return Postgresql(stack.enter_context(closing(psycopg2.connect(url + "postgres"))), workload)
+def run(quick: bool, parts: Collection[str] = ()) -> list[Figure]:
+    likeness.check()
+    return [figure for name in parts or PARTS for figure in PARTS[name](quick)]
 
 
-def rates(takers: Sequence[Take], batches: Batches) -> list[float]:
-    """They take turns, so that a machine whose speed drifts slows them all alike."""
-    seconds = [0.0] * len(takers)
-    for first in range(0, len(batches), BATCHES_PER_CHECKPOINT):
-        for place, take in enumerate(takers):
-            started = time.perf_counter()
-            for batch in batches[first : first + BATCHES_PER_CHECKPOINT]:
-                take(batch)
-            seconds[place] += time.perf_counter() - started
-    return [len(batches) * TICKS_PER_BATCH / spent for spent in seconds]
+def _pair(name: str, label: str, found: Sequence[float], bar: float) -> list[Figure]:
+    own, textbook = found
+    return [
+        Figure(name, label, own, "ticks/s"),
+        Figure(f"{name}_vs_textbook", "Against the textbook", own / textbook, "x", at_least=bar),
+    ]
 
 
-def check(fired: list[int], expected: list[list[int]]) -> None:
-    if sorted(fired) != sorted(chain(*expected)):
-        raise AssertionError(f"The wrong {len(fired):,} alerts fired, so the speed means nothing")
+def _singly(take: Take) -> Take:
+    def each(batch: Sequence[bytes]) -> None:
+        for frame in batch:
+            take([frame])
 
-
-def to_json(frame: bytes) -> bytes:
-    ticks = frames.decode(frame)
-    symbols = np.repeat(list(ticks.symbols), ticks.counts)
-    columns = (column.tolist() for column in (symbols, ticks.price, ticks.time, ticks.seq))
-    return msgspec.json.encode(
-        [
-            {"symbol": symbol, "price": str(price), "ts": format_time(moment), "seq": seq}
-            for symbol, price, moment, seq in zip(*columns, strict=True)
-        ]
-    )
-
-
-def _bytes_per_tick(batches: Batches) -> float:
-    return sum(map(len, chain(*batches))) / (len(batches) * TICKS_PER_BATCH)
-
-
-def _firing(workload: Workload) -> int:
-    return min(len(np.unique(workload.book.symbol[rows])) for rows in workload.fires)
+    return each
