@@ -1,6 +1,9 @@
 """Price history: sampled as quotes are recorded, bounded, and always enough to draw a line."""
 
+import random
 from fractions import Fraction
+from functools import reduce
+from itertools import groupby
 
 import pytest
 import sqlalchemy as sa
@@ -10,9 +13,11 @@ from tests.harness import on
 from tocsin.charts import Point
 from tocsin.prices.rules import ids
 from tocsin.prices.store import history as store
+from tocsin.prices.store import recent_points
 from tocsin.prices.symbols import history
 from tocsin.prices.symbols.history import History, Range
 from tocsin.storage import schema
+from tocsin.storage.sql import bulk
 from tocsin.testing.stepper import exhaust
 from tocsin.times import DAY, HOUR, MINUTE, SECOND, format_time
 
@@ -27,6 +32,12 @@ def fold(app):
     exhaust(app.services.history.step)
 
 
+def settle(app):
+    """Does now what would be done within the hour."""
+    fold(app)
+    exhaust(History(app.services.database, lambda: app.now + HOUR).step)
+
+
 def prices(app, wanted, symbol="AAPL", **query):
     found = app.items("/history", symbol=symbol, range=wanted, **query)
     return [(point["low"], point["high"], point["close"]) for point in found]
@@ -36,9 +47,11 @@ def flat(*closes):
     return [(close, close, close) for close in closes]
 
 
-def rows(app, table=schema.price_history):
+def rows(app, *tables):
+    """By default, of the history in all of its forms."""
+    tables = tables or (schema.recent_points, schema.price_minutes, schema.price_history)
     with app.services.database.read() as tx:
-        return tx.scalar(sa.select(sa.func.count()).select_from(table))
+        return sum(tx.scalar(sa.select(sa.func.count()).select_from(each)) for each in tables)
 
 
 def split(app, ago, ratio):
@@ -47,12 +60,12 @@ def split(app, ago, ratio):
         store.divide(tx, symbol_id, app.now - ago, Fraction(ratio))
 
 
-@pytest.mark.parametrize("folds_each", [False, True])
-def test_a_point_has_the_low_high_and_close_of_its_minute_hour_or_day(app, folds_each):
+@pytest.mark.parametrize("after_each", [None, fold, settle])
+def test_a_point_has_the_low_high_and_close_of_its_minute_hour_or_day(app, after_each):
     for ago_sec, price in [(7200, 5), (120, 10), (110, 12), (100, 9), (100, 11), (30, "1.72e-9")]:
         send(app, ago_sec * SECOND, price)
-        if folds_each:
-            fold(app)
+        if after_each:
+            after_each(app)
     fold(app)
     tiny = "0.00000000172"
     assert prices(app, "day") == [*flat("5"), ("9", "12", "11"), *flat(tiny)]
@@ -61,7 +74,7 @@ def test_a_point_has_the_low_high_and_close_of_its_minute_hour_or_day(app, folds
     assert prices(app, "all") == [(tiny, "12", tiny)]
     newest = app.call("GET", "/history?symbol=AAPL")["items"][0]
     assert newest["time"] == format_time(app.now - 30 * SECOND)
-    assert rows(app, schema.price_samples) == 0
+    assert rows(app, schema.sample_batches) == 0
 
 
 def test_a_streams_prices_are_sampled_at_checkpoints(app):
@@ -93,7 +106,7 @@ def test_a_range_opens_at_the_last_price_before_it(app):
 
 def test_old_points_go_finest_first_and_the_last_price_never(app):
     send(app, 0, 10)
-    app.run()
+    settle(app)
     left = []
     for wait in (DAY, DAY, 31 * DAY, 5 * 366 * DAY):
         app.now += wait
@@ -107,6 +120,8 @@ def test_a_price_that_stands_still_takes_no_room(app):
     for days in (3, 2, 1):
         send(app, days * DAY, 10)
         fold(app)
+    assert prices(app, "year") == flat("10")
+    settle(app)
     assert rows(app) == 3
     assert prices(app, "year") == flat("10")
 
@@ -129,7 +144,7 @@ def test_a_worker_that_dies_loses_no_sample_and_holds_up_no_other(app):
 
     def die_before_the_commit():
         with app.services.database.one_try() as tx:
-            store.fold(tx, partition)
+            store.fold(tx, partition, app.now)
             if not app.settings.embedded:  # where there is one writer at a time
                 fold(app)
             raise InterruptedError
@@ -137,7 +152,7 @@ def test_a_worker_that_dies_loses_no_sample_and_holds_up_no_other(app):
     with pytest.raises(InterruptedError):
         die_before_the_commit()
     assert rows(app) == 0
-    fold(app)
+    settle(app)
     assert rows(app) == 3
 
 
@@ -148,7 +163,7 @@ def test_hidden_bands_have_no_history(app):
     app.services.monitor.pin(app.services.symbols.get("AAPL").symbol_id, 2)
     app.run()
     app.send(101)
-    fold(app)
+    settle(app)
     with app.services.database.read() as tx:
         assert len(tx.scalars(sa.select(schema.quotes.c.symbol_id)).all()) == 2
         assert len(set(tx.scalars(sa.select(schema.price_history.c.symbol_id)))) == 1
@@ -181,6 +196,60 @@ def test_a_split_leaves_no_false_high_in_the_day_that_it_cuts(app):
     split(app, 15 * MINUTE, 4)
     assert prices(app, "week") == [*flat("120"), ("126", "130", "126")]
     assert prices(app, "year") == [("120", "130", "126")]
+
+
+def test_what_an_older_release_wrote_is_read_divided_and_added_to(app):
+    app.put_symbol()
+    symbol_id, time = app.services.symbols.get("AAPL").symbol_id, app.now - 2 * MINUTE
+    buckets = [(symbol_id, w, time - time % w, time, 4.0, 12.0, 8.0) for w in (MINUTE, HOUR, DAY)]
+    batch = {"partition": ids.partition_of(symbol_id), "size": 1}
+    with app.services.database.one_try() as tx:
+        bulk.insert(tx, schema.price_history.c, buckets)
+        samples = f"[[{symbol_id},{time},16.0]]"
+        tx.execute(sa.insert(schema.price_samples).values(samples=samples, **batch))
+    send(app, 2 * MINUTE, 10)
+    for step in (fold, settle):
+        step(app)
+        assert prices(app, "day") == prices(app, "year") == [("4", "16", "10")]
+    assert rows(app, schema.price_samples) == 0
+    with app.services.database.one_try() as tx:
+        store.divide(tx, symbol_id, app.now, Fraction(2))
+        assert store.since(tx, symbol_id, MINUTE, time) == [(time, 2, 8, 5)]
+
+
+def test_busy_symbols_share_rows_until_their_partitions_turn_in_the_hour(app):
+    names = [n for n in map(str, range(200)) if ids.partition_for(n, 4) == 1][:40]
+    app.now = recent_points.next_turn(1, app.now)
+    for minute in range(3):
+        ticks = [{"symbol": name, "price": 10 + minute} for name in names]
+        app.call("POST", "/ticks", ticks, scopes=["ingest"])
+        fold(app)
+        app.now += MINUTE
+    assert rows(app) == rows(app, schema.recent_points) == 2 * 3
+    app.now += 57 * MINUTE
+    fold(app)
+    assert (rows(app, schema.recent_points), rows(app)) == (0, 3 * 40)
+    assert prices(app, "day", names[-1]) == flat("10", "11", "12")
+
+
+def test_the_history_is_the_same_whenever_it_is_folded_and_settled(app, monkeypatch, seed):
+    monkeypatch.setattr(store, "POINTS_PER_TRANSACTION", 2)
+    chance, ago = random.Random(seed), 20 * HOUR
+    names = [n for n in map(str, range(20)) if ids.partition_for(n, 4) == 0][:2]
+    changes = {name: [] for name in names}
+    for _ in range(25):
+        ago -= chance.choice([0, SECOND, 20 * SECOND, 45 * MINUTE])
+        name, price = chance.choice(names), chance.randint(1, 3)
+        send(app, ago, price, name)
+        if not changes[name] or changes[name][-1].close != price:
+            changes[name].append(Point.at(app.now - ago, price))
+        chance.choice([fold, settle, id, id, id])(app)
+    fold(app)
+    for name, points in changes.items():
+        for wanted, width in [(Range.DAY, MINUTE), (Range.WEEK, HOUR), (Range.YEAR, DAY)]:
+            buckets = groupby(points, lambda point, width=width: point.time // width)
+            found = app.services.history.series(app.services.symbols.get(name), wanted).points
+            assert found == [reduce(Point.joined, bucket) for _, bucket in buckets]
 
 
 def test_a_symbol_with_no_price_has_an_empty_history_and_bad_queries_name_their_field(app):

@@ -17,7 +17,7 @@ pytestmark = on("servers")
 
 # These have a row for the store, a partition, a shard or a hot symbol, or only work in transit.
 SMALL = {"store", "cursors", "positions", "reconciliation", "shard_leases"}
-SMALL |= {"replay_points", "hot_symbols", "spills", "price_samples"}
+SMALL |= {"replay_points", "hot_symbols", "spills", "price_samples", "sample_batches"}
 SMALL |= {"stuck_feeds"}  # only the symbols that have been stuck within the hour
 SMALL_INDEXES = {"pending_splits", "bands_by_symbol"}  # partial ones
 # The one exception: a list that names no symbol goes through them until its page is full.

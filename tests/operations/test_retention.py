@@ -7,7 +7,7 @@ from tocsin.storage import schema
 from tocsin.times import DAY
 
 FOR_GOOD = {"store", "owners", "cursors", "symbols", "quotes", "alerts", "channels", "queries"}
-FOR_GOOD |= {"job_alerts", "digests", "reconciliation"}
+FOR_GOOD |= {"quote_pages", "job_alerts", "digests", "reconciliation"}
 
 
 def rows(app):

@@ -7,7 +7,8 @@ changes    Lines of a heading and then members. A heading is `placed`, `removed`
            `waiting` or `fired:<price, if any>:<time>:<clock>`. A line `@<slot>` comes before
            those that ticks made to one symbol.
 spans      A first slot and a count, for each stretch of `quotes`.
-quotes     Packed quotes, as they stood when the entry was written.
+quotes     Packed quotes, as they stood when the entry was written. A slot may come more than
+           once, and its last counts. One that has had no tick is blank, and is ignored.
 positions  Only on a checkpoint: sources and their positions in turn, one to a line.
 """
 
@@ -15,13 +16,15 @@ import logging
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tocsin.errors import Unavailable
-from tocsin.prices.index import layout
 from tocsin.prices.index.entries import read_members
 from tocsin.prices.index.partition import Call, Index, Partition
+from tocsin.prices.kernel.packed import QUOTE
+from tocsin.prices.kernel.quote_arrays import NO_QUOTES, Quotes
 from tocsin.prices.rules import ids
 from tocsin.prices.rules.changes import KINDS, Change, Crossing
-from tocsin.prices.rules.quote import Quote
 from tocsin.storage.sql.cursors import Cursor
 
 log = logging.getLogger(__name__)
@@ -48,7 +51,7 @@ class Section(NamedTuple):
 class Entry(NamedTuple):
     cursor: Cursor
     sections: list[Section]
-    quotes: dict[int, Quote]  # by symbol id
+    quotes: Quotes  # as the entry has them, with any blanks and repeats
     positions: dict[str, str]
     is_checkpoint: bool
 
@@ -113,15 +116,13 @@ def _change(line: str, is_by_tick: bool) -> Change:
     return Change(kind, alerts, crossing, is_by_tick)
 
 
-def _quotes(partition: int, spans: bytes, packed: bytes) -> dict[int, Quote]:
-    numbers = [int(number) for number in spans.split()]
-    slots = (
-        slot
-        for first, count in zip(numbers[::2], numbers[1::2], strict=True)
-        for slot in range(first, first + count)
-    )
-    quotes = zip(slots, layout.read_quotes(packed), strict=True)
-    return {ids.symbol_id(partition, slot): quote for slot, quote in quotes if quote.ticks}
+def _quotes(partition: int, spans: bytes, packed: bytes) -> Quotes:
+    if not spans:
+        return NO_QUOTES
+    firsts, counts = np.array(spans.split(), np.int64).reshape(-1, 2).T
+    records = np.frombuffer(packed, QUOTE)
+    slots = (firsts + counts - counts.cumsum()).repeat(counts) + np.arange(len(records))
+    return Quotes(slots + ids.symbol_id(partition, 0), records)
 
 
 def trim(index: Index, recorded: Mapping[int, Cursor]) -> None:

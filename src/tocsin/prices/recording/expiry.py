@@ -28,13 +28,13 @@ class Expiry:
     def sweep(self, tx: Transaction, band_ids: Collection[int] = ()) -> bool:
         """Ends some expired alerts of these bands, or of pending ones. It waits for no lock."""
         left_over = set(self.pending_bands)
-        due = expiries.bands_with_any(tx, left_over.union(band_ids))
-        self.pending_bands -= left_over - due
-        self.pending_bands |= due
+        due = expiries.clocks_of_due(tx, left_over.union(band_ids))
+        self.pending_bands -= left_over - due.keys()
+        self.pending_bands |= due.keys()
         alert_ids: list[int] = []
-        for band_id in due:
+        for band_id, clock in due.items():
             if room := ALERTS_PER_TRANSACTION - len(alert_ids):
-                alert_ids += expiries.lock_some(tx, band_id, room)
+                alert_ids += expiries.lock_some(tx, band_id, clock, room)
         self.end(tx, alert_ids)
         return bool(alert_ids)
 

@@ -20,9 +20,10 @@ from tocsin.errors import Unavailable
 from tocsin.prices.index import build, stream
 from tocsin.prices.index.partition import Index
 from tocsin.prices.index.stream import Entry, Section
+from tocsin.prices.kernel.quote_arrays import Quotes
 from tocsin.prices.recording.fire_writer import FireWriter
 from tocsin.prices.rules.changes import Change
-from tocsin.prices.store import quotes, spills
+from tocsin.prices.store import expiries, quotes, spills
 from tocsin.prices.store.firing import RecordedFires
 from tocsin.prices.store.spills import Spill
 from tocsin.storage.sql import cursors
@@ -33,6 +34,7 @@ from tocsin.times import Clock
 CHANGES_PER_TRANSACTION = 5000
 SPILLED_FROM = 500  # changes of one symbol in one entry
 _SPILL_SPEEDUP = 50  # spilling so many changes costs about as much as recording one
+_QUOTE_SPEEDUP = 10  # and so does saving so many quotes, most of which go in pages
 _CATCH_UP_SEC = 1.0
 
 
@@ -139,13 +141,16 @@ class Recorder:
         fires = self._fire_writer.record(
             tx, self._spill_bursts(tx, [entry for _, entry in entries])
         )
-        latest = {symbol: q for _, entry in entries for symbol, q in entry.quotes.items()}
-        checkpointed = {s: q for _, e in entries if e.is_checkpoint for s, q in e.quotes.items()}
+        latest = Quotes.last_of(entry.quotes for _, entry in entries)
+        checkpointed = Quotes.last_of(entry.quotes for _, entry in entries if entry.is_checkpoint)
         quotes.save(tx, latest, checkpointed)
         quotes.save_positions(
             tx, {(p, source): at for p, entry in entries for source, at in entry.positions.items()}
         )
-        self._fire_writer.expiry.sweep(tx, checkpointed)
+        if len(checkpointed):
+            clock = int(latest.records["clock"].max())
+            may_expire = expiries.candidates(tx, checkpointed.symbol_ids, clock)
+            self._fire_writer.expiry.sweep(tx, may_expire)
         return fires
 
     def _spill_bursts(self, tx: Transaction, entries: list[Entry]) -> list[Change]:
@@ -191,7 +196,7 @@ def _take_share(waiting: Iterable[Entry], share: float) -> list[Entry]:
     entries = []
     for entry in waiting:
         entries.append(entry)
-        share -= len(entry.quotes) + sum(map(_cost, entry.sections))
+        share -= len(entry.quotes) / _QUOTE_SPEEDUP + sum(map(_cost, entry.sections))
         if share <= 0:
             break
     return entries

@@ -42,7 +42,7 @@ from tocsin.prices.store import quotes as quote_store
 from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.routing import read_routing
 from tocsin.storage.redis.meter import Count, Meter
-from tocsin.storage.sql import cursors, outbox
+from tocsin.storage.sql import cursors, migrate, outbox
 from tocsin.storage.sql.cursors import Cursor
 from tocsin.storage.sql.database import Database, Transaction
 from tocsin.storage.sql.paging import pages, pages_read_ahead
@@ -52,6 +52,7 @@ log = logging.getLogger(__name__)
 
 ROWS_PER_PAGE = 1000  # which bounds how long one script blocks Redis
 _PAGES_PER_READ = 5  # of alerts
+_PACKED_PRICES = "0014"  # the schema with the tables that a new generation is recorded in
 
 T = TypeVar("T")
 
@@ -164,6 +165,7 @@ class Rebuilder:
             if cursors.lock(tx, [partition.number], wait=True)[partition.number] != old:
                 raise Refused(partition, Refusal.BUSY)
             cursors.save(tx, {partition.number: Cursor(generation, 0)})
+            migrate.shut_out_releases_before(tx, _PACKED_PRICES)
 
         self._database.transact(start)
         return generation

@@ -1,6 +1,6 @@
 """How prices are summed up by the minute, the hour and the day."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 
 from tocsin.charts.records import Point
@@ -16,19 +16,6 @@ Buckets = dict[tuple[int, int], Point]  # by width and start
 
 def start_of(time: int, width: int) -> int:
     return time - time % width
-
-
-def bucketed(points: Iterable[Point]) -> Buckets:
-    """Of two points with one time, the second is the later."""
-    buckets: Buckets = {}
-    for width in KEPT_FOR:
-        level: Buckets = {}
-        for point in points:
-            key = (width, start_of(point.time, width))
-            level[key] = level[key].joined(point) if key in level else point
-        buckets |= level
-        points = level.values()
-    return buckets
 
 
 def divided(buckets: Mapping[tuple[int, int], Point], before: int, ratio: Fraction) -> Buckets:

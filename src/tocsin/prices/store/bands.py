@@ -7,9 +7,11 @@ import sqlalchemy as sa
 
 from tocsin.prices.rules.alert import Placement
 from tocsin.prices.rules.bands import BandRoute, Edge, HotSymbol
+from tocsin.prices.store import quotes as quote_store
+from tocsin.prices.store import symbols as symbol_store
 from tocsin.prices.store.alerts import PLACED, keys_of, placement_from
 from tocsin.prices.store.symbols import Row
-from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, hot_symbols, quotes, symbols
+from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, hot_symbols, symbols
 from tocsin.storage.sql import bulk, json_rows, owned
 from tocsin.storage.sql.database import Transaction
 
@@ -71,12 +73,8 @@ def names_of(tx: Transaction, symbol_ids: Collection[int]) -> dict[int, str]:
 
 def tick_counts(tx: Transaction, least: int) -> dict[int, int]:
     """By symbol, for symbols that have had at least `least` ticks. Bands are left out."""
-    query = (
-        sa.select(*quotes.c["symbol_id", "ticks"])
-        .join(symbols, symbols.c.symbol_id == quotes.c.symbol_id)
-        .where(quotes.c.ticks >= least, symbols.c.band_of.is_(None))
-    )
-    return {row.symbol_id: row.ticks for row in tx.execute(query)}
+    counts, hidden = quote_store.tick_counts(tx, least), set(symbol_store.band_ids(tx))
+    return {symbol_id: count for symbol_id, count in counts.items() if symbol_id not in hidden}
 
 
 def count_alerts(tx: Transaction, band_ids: Collection[int], most: int | None = None) -> int:

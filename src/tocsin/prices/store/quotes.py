@@ -1,37 +1,189 @@
-"""What checkpoints keep in SQL: quotes, and the last record taken from each source."""
+"""What checkpoints keep in SQL: quotes, and the last record taken from each source.
 
-from collections.abc import Mapping
+An exchange's feed changes all of 50,000 quotes between two checkpoints, and a row for each would
+keep PostgreSQL busy. A shop's feed changes a few among millions, and rewriting their neighbours
+would cost more still. So a quote is kept in one of two ways:
 
+- In a *page*: a row of `quote_pages`, with the packed quotes of 64 slots. A checkpoint that has
+  several of a page's quotes rewrites the page, and deletes those quotes' own rows.
+- In a row of its own in `quotes`, if a checkpoint has few of its page, or if it came with an
+  alert's change and so is ahead of the checkpoint.
+
+If a symbol has a row, that is its latest quote. A replay also needs its quote at the last
+checkpoint (`kernel/overlap.py`). That is the row's base if a checkpoint wrote the row, and is
+otherwise in the page. Only whoever has locked a partition's cursor writes its quotes.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
+from tocsin.prices.kernel.packed import QUOTE
+from tocsin.prices.kernel.quote_arrays import Quotes, unpack
+from tocsin.prices.rules import ids
 from tocsin.prices.rules.quote import CheckpointedQuote, Quote, StoredQuote
-from tocsin.prices.store import samples
-from tocsin.prices.store.symbols import in_partition
-from tocsin.storage.schema import positions, quotes
-from tocsin.storage.sql import bulk
-from tocsin.storage.sql.database import Transaction
+from tocsin.prices.store import packed_rows, samples
+from tocsin.storage.schema import positions, quote_pages, quotes
+from tocsin.storage.sql import bulk, json_rows
+from tocsin.storage.sql.database import Transaction, dialect_of
+from tocsin.storage.sql.dialects import Dialect
 
-_LATEST = list(quotes.c["symbol_id", *Quote._fields])
+PAGE_SLOTS = 64  # part of the stored format
+PAGED_FROM = 4  # so many rows cost about as much to write as a page
+_PAGES_PER_READ = 100
+
+_LATEST = list(quotes.c[*Quote._fields])
+_p = quote_pages.c
+_PAGES = sa.select(_p.first_id, _p.format, _p.records).order_by(_p.first_id)
+_GIVEN_PAGES = _PAGES.where(json_rows.among(_p.first_id))
+_FIRST_IDS = json_rows.table([_p.first_id])
+_ROWS_IN_PAGES = sa.select(quotes.c.symbol_id).join(
+    _FIRST_IDS,
+    quotes.c.symbol_id.between(_FIRST_IDS.c.first_id, _FIRST_IDS.c.first_id + PAGE_SLOTS - 1),
+)
 
 
-def save(tx: Transaction, latest: Mapping[int, Quote], checkpointed: Mapping[int, Quote]) -> None:
-    """Each symbol of `checkpointed` is in `latest` too."""
-    with_bases = (
-        (s, *latest[s], q.clock, q.seq, q.ticks, q.seq_age) for s, q in checkpointed.items()
-    )
-    bulk.upsert(tx, quotes.c, with_bases)
-    bulk.upsert(tx, _LATEST, ((s, *quote) for s, quote in latest.items() if s not in checkpointed))
-    samples.add(tx, latest)
+class QuoteJoin:
+    """Lets a query fetch the latest quote of the symbol that each of its rows names."""
+
+    def __init__(self, table: sa.FromClause, symbol_id: sa.ColumnElement[int]) -> None:
+        place = symbol_id % PAGE_SLOTS
+        is_its_page = (_p.first_id == symbol_id - place) & (_p.format == packed_rows.FORMAT)
+        start = sa.cast(place * QUOTE.itemsize + 1, sa.Integer)
+        record = sa.func.substr(_p.records, start, QUOTE.itemsize, type_=sa.LargeBinary)
+        with_rows = table.outerjoin(quotes, quotes.c.symbol_id == symbol_id)
+        self.tables = with_rows.outerjoin(quote_pages, is_its_page)
+        self.columns = (*_LATEST, record.label("paged_quote"))
+
+    def quote_in(self, row: sa.Row[*tuple[Any, ...]]) -> Quote | None:
+        """None if the symbol has had no tick."""
+        cell = row._mapping
+        if cell[quotes.c.ticks] is not None:
+            return Quote(*[cell[column] for column in _LATEST])
+        if (record := cell["paged_quote"]) is None:
+            return None
+        (quote,) = unpack(np.frombuffer(record, QUOTE))
+        return quote if quote.ticks else None
+
+
+def save(tx: Transaction, latest: Quotes, checkpointed: Quotes) -> None:
+    """Both are in order of symbol id, and each symbol of `checkpointed` is in `latest` too."""
+    ahead = latest
+    if len(checkpointed):
+        _save_checkpointed(tx, checkpointed)
+        places = latest.symbol_ids.searchsorted(checkpointed.symbol_ids)
+        is_ahead = np.ones(len(latest), np.bool_)
+        is_ahead[places] = latest.records.take(places) != checkpointed.records
+        ahead = latest.where(is_ahead)
+    bulk.upsert(tx, [quotes.c.symbol_id, *_LATEST], ((s, *quote) for s, quote in ahead.items()))
+    samples.add(tx, latest.samples())
+
+
+def overwrite(tx: Transaction, band_ids: Collection[int], quote: Quote) -> None:
+    """Gives these bands a quote, as a checkpoint would. Their partitions must be paused."""
+    each = Quotes.of(dict.fromkeys(band_ids, quote))
+    save(tx, each, each)
+
+
+def _save_checkpointed(tx: Transaction, checkpointed: Quotes) -> None:
+    _, counts = np.unique(checkpointed.symbol_ids // PAGE_SLOTS, return_counts=True)
+    is_paged = (counts >= PAGED_FROM).repeat(counts)
+    if is_paged.any():
+        _save_pages(tx, checkpointed.where(is_paged))
+    singles = checkpointed.where(~is_paged).items()
+    bulk.upsert(tx, quotes.c, ((s, *quote, *_as_base(quote)) for s, quote in singles))
+
+
+def _save_pages(tx: Transaction, new: Quotes) -> None:
+    numbers, page_of_each = np.unique(new.symbol_ids // PAGE_SLOTS, return_inverse=True)
+    first_ids = (numbers * PAGE_SLOTS).tolist()
+    asked = {"rows": list(zip(first_ids))}
+    stored = {first_id: page for first_id, *page in tx.execute(_GIVEN_PAGES, asked)}
+    blank = (packed_rows.FORMAT, bytes(PAGE_SLOTS * QUOTE.itemsize))
+    records = packed_rows.joined((stored.get(each, blank) for each in first_ids), QUOTE).copy()
+    records.put(page_of_each * PAGE_SLOTS + new.symbol_ids % PAGE_SLOTS, new.records)
+
+    pages = records.reshape(-1, PAGE_SLOTS)
+    most_ticks = pages["ticks"].max(axis=1).tolist()
+    rows = [
+        {"first_id": first_id, "most_ticks": most} | packed_rows.cells(page)
+        for first_id, most, page in zip(first_ids, most_ticks, pages, strict=True)
+    ]
+    tx.execute(_upsert_pages(dialect_of(tx)), rows)
+    with_rows = np.array(tx.scalars(_ROWS_IN_PAGES, asked).all(), np.int64)
+    bulk.delete(tx, quotes, zip(with_rows[np.isin(with_rows, new.symbol_ids)].tolist()))
+
+
+@cache
+def _upsert_pages(dialect: Dialect) -> sa.Insert:
+    statement = dialect.insert(quote_pages)
+    new = {name: statement.excluded[name] for name in ("most_ticks", "format", "records")}
+    return statement.on_conflict_do_update(index_elements=[_p.first_id], set_=new)
+
+
+def _as_base(quote: Quote) -> CheckpointedQuote:
+    return CheckpointedQuote(quote.clock, quote.seq, quote.ticks, quote.seq_age)
+
+
+_ASKED = json_rows.table([quotes.c.symbol_id])
+_OF_ASKED = QuoteJoin(_ASKED, _ASKED.c.symbol_id)
+_WITH_IDS = sa.select(_ASKED.c.symbol_id, *_OF_ASKED.columns).select_from(_OF_ASKED.tables)
+
+
+def with_ids(tx: Transaction, symbol_ids: Collection[int]) -> dict[int, Quote]:
+    """The latest quotes of those that have had a tick."""
+    rows = tx.execute(_WITH_IDS, {"rows": zip(symbol_ids)}) if symbol_ids else ()
+    return {row.symbol_id: quote for row in rows if (quote := _OF_ASKED.quote_in(row))}
 
 
 def page_of_partition(
     tx: Transaction, limit: int, after: StoredQuote | None, partition: int
 ) -> list[StoredQuote]:
-    query = sa.select(quotes).where(in_partition(quotes.c.symbol_id, partition))
-    if after is not None:
-        query = query.where(quotes.c.symbol_id > after.symbol_id)
-    rows = tx.execute(query.order_by(quotes.c.symbol_id).limit(limit))
-    return [StoredQuote(row[0], Quote(*row[1:-4]), CheckpointedQuote(*row[-4:])) for row in rows]
+    """While a recorder is at work, each quote is one that was stored, but its base may not fit."""
+    start = ids.symbol_id(partition, 0) if after is None else after.symbol_id + 1
+    end = ids.symbol_id(partition + 1, 0)
+    query = sa.select(quotes).where(quotes.c.symbol_id >= start, quotes.c.symbol_id < end)
+    rows = tx.execute(query.order_by(quotes.c.symbol_id).limit(limit)).all()
+
+    in_range = (_p.first_id > start - PAGE_SLOTS) & (_p.first_id < end)
+    pages = _paged(tx, in_range, limit // PAGE_SLOTS + 2)
+    paged = (each for some in pages for each in some.where(some.symbol_ids >= start).items())
+    found = {s: StoredQuote(s, quote, _as_base(quote)) for s, quote in islice(paged, limit)}
+    for symbol_id, *cells in rows:
+        base = CheckpointedQuote(*cells[-4:])
+        if not base.ticks and symbol_id in found:
+            base = found[symbol_id].base
+        found[symbol_id] = StoredQuote(symbol_id, Quote(*cells[:-4]), base)
+    return [found[symbol_id] for symbol_id in sorted(found)[:limit]]
+
+
+def tick_counts(tx: Transaction, least: int) -> dict[int, int]:
+    """By symbol or band, for those that have had at least `least` ticks."""
+    counts: dict[int, int] = {}
+    for some in _paged(tx, _p.most_ticks >= least, _PAGES_PER_READ):
+        busy = some.where(some.records["ticks"] >= least)
+        counts |= zip(busy.symbol_ids.tolist(), busy.records["ticks"].tolist(), strict=True)
+    query = sa.select(*quotes.c["symbol_id", "ticks"]).where(quotes.c.ticks >= least)
+    return counts | {row.symbol_id: row.ticks for row in tx.execute(query)}
+
+
+def _paged(tx: Transaction, wanted: sa.ColumnElement[bool], per_read: int) -> Iterator[Quotes]:
+    """The quotes in the wanted pages, in order, read when they are reached."""
+    query = _PAGES.where(wanted).limit(per_read)
+    rows = tx.execute(query).all()
+    while rows:
+        first_ids: NDArray[np.int64] = np.array([row.first_id for row in rows])
+        records = packed_rows.joined(((row.format, row.records) for row in rows), QUOTE)
+        symbol_ids = np.add.outer(first_ids, np.arange(PAGE_SLOTS)).ravel()
+        yield Quotes(symbol_ids, records).where(records["ticks"] > 0)
+        if len(rows) < per_read:
+            return
+        rows = tx.execute(query.where(_p.first_id > rows[-1].first_id)).all()
 
 
 def save_positions(tx: Transaction, reached: Mapping[tuple[int, str], str]) -> None:

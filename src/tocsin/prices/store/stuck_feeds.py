@@ -1,18 +1,26 @@
 """Symbols whose new ticks are being dropped as duplicates."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from tocsin.prices.rules.quote import StuckSeq
-from tocsin.storage.schema import quotes, stuck_feeds, symbols
+from tocsin.prices.store.quotes import QuoteJoin
+from tocsin.storage.schema import stuck_feeds, symbols
 from tocsin.storage.sql import bulk
 from tocsin.storage.sql.database import Transaction
 from tocsin.times import HOUR
 
 _c = stuck_feeds.c
 _KEPT_FOR = HOUR  # after which the feed counts as restarted, and so is no longer stuck
+_QUOTES = QuoteJoin(stuck_feeds.join(symbols, symbols.c.symbol_id == _c.symbol_id), _c.symbol_id)
+_NOTICED = (
+    sa.select(symbols.c.symbol, _c.last_seq, _c.dropped_seq, *_QUOTES.columns)
+    .select_from(_QUOTES.tables)
+    .order_by(_c.symbol_id)
+)
 
 
 class StuckFeed(NamedTuple):
@@ -34,15 +42,12 @@ def save(tx: Transaction, found: Iterable[StuckSeq], now: int) -> None:
 
 def current(tx: Transaction, now: int, limit: int, symbol: str | None = None) -> list[StuckFeed]:
     """The symbols that were stuck in the last hour, and have accepted no numbered tick since."""
-    query = (
-        sa.select(symbols.c.symbol, _c.last_seq, _c.dropped_seq)
-        .join_from(stuck_feeds, symbols, symbols.c.symbol_id == _c.symbol_id)
-        .join(quotes, (quotes.c.symbol_id == _c.symbol_id) & (quotes.c.seq == _c.last_seq))
-        .where(_c.noticed_at > now - _KEPT_FOR)
-    )
+    query = _NOTICED.where(_c.noticed_at > now - _KEPT_FOR)
     if symbol is not None:
         query = query.where(symbols.c.symbol == symbol)
-    return [StuckFeed(*row) for row in tx.execute(query.order_by(_c.symbol_id).limit(limit))]
+    found = ((row, _QUOTES.quote_in(row)) for row in tx.execute(query).all())
+    stuck = (row for row, quote in found if quote is not None and quote.seq == row.last_seq)
+    return [StuckFeed(*row[:3]) for row in islice(stuck, limit)]
 
 
 def forget_expired(tx: Transaction, now: int, limit: int) -> int:

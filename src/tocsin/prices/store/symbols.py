@@ -10,15 +10,17 @@ from tocsin.prices.rules import ids
 from tocsin.prices.rules.quote import NO_SEQ, Flag
 from tocsin.prices.rules.symbol import AssetType, Symbol, TickSettings
 from tocsin.prices.rules.symbol_search import Word, words_of
-from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, quotes, store, symbols
+from tocsin.prices.store.quotes import QuoteJoin
+from tocsin.storage.schema import ALERT_IS_ACTIVE, alerts, store, symbols
 from tocsin.storage.sql import bulk, json_rows, paging
 from tocsin.storage.sql.database import Transaction
 from tocsin.storage.sql.functions import ByteLength
 
 Row = sa.Row[*tuple[Any, ...]]
 
-WITH_QUOTES = symbols.outerjoin(quotes, quotes.c.symbol_id == symbols.c.symbol_id)
-COLUMNS = (*symbols.c, quotes.c.price, quotes.c.clock, quotes.c.flags, quotes.c.seq)
+_QUOTES = QuoteJoin(symbols, symbols.c.symbol_id)
+WITH_QUOTES = _QUOTES.tables
+COLUMNS = (*symbols.c, *_QUOTES.columns)
 _ALL = sa.select(*COLUMNS).select_from(WITH_QUOTES)
 
 
@@ -31,7 +33,7 @@ class SymbolFilter:
 
 def from_row(row: Row) -> Symbol:
     cell, c = row._mapping, symbols.c
-    flags = cell[quotes.c.flags]
+    quote = _QUOTES.quote_in(row)
     return Symbol(
         symbol_id=cell[c.symbol_id],
         symbol=cell[c.symbol],
@@ -43,11 +45,11 @@ def from_row(row: Row) -> Symbol:
         name=cell[c.name],
         url=cell[c.url],
         tick_size=cell[c.tick_size],
-        last_price=None if flags and flags & Flag.UNPRICED else cell[quotes.c.price],
-        last_tick_at=cell[quotes.c.clock],
+        last_price=None if quote is None else quote.known_price,
+        last_tick_at=None if quote is None else quote.clock,
         band_of=cell[c.band_of],
-        in_stock=None if flags is None else not flags & Flag.SOLD_OUT,
-        last_seq=None if cell[quotes.c.seq] == NO_SEQ else cell[quotes.c.seq],
+        in_stock=None if quote is None else not quote.flags & Flag.SOLD_OUT,
+        last_seq=None if quote is None or quote.seq == NO_SEQ else quote.seq,
     )
 
 
@@ -79,6 +81,11 @@ def with_ids(tx: Transaction, symbol_ids: Collection[int]) -> dict[int, Symbol]:
 def bands_of(tx: Transaction, symbol_ids: Collection[int]) -> list[Symbol]:
     query = _ALL.where(symbols.c.band_of.in_(symbol_ids))
     return list(map(from_row, tx.execute(query))) if symbol_ids else []
+
+
+def band_ids(tx: Transaction) -> list[int]:
+    """Of every hidden band."""
+    return list(tx.scalars(sa.select(symbols.c.symbol_id).where(symbols.c.band_of.is_not(None))))
 
 
 _RESEMBLING = (
@@ -128,8 +135,8 @@ def save(tx: Transaction, changed: Collection[Symbol]) -> None:
 
 
 def count_active_alerts(tx: Transaction, symbol_id: int) -> int:
-    band_ids = [symbol_id, *(band.symbol_id for band in bands_of(tx, [symbol_id]))]
-    query = sa.select(sa.func.count()).where(alerts.c.band_id.in_(band_ids), ALERT_IS_ACTIVE)
+    own = [symbol_id, *(band.symbol_id for band in bands_of(tx, [symbol_id]))]
+    query = sa.select(sa.func.count()).where(alerts.c.band_id.in_(own), ALERT_IS_ACTIVE)
     return tx.execute(query).scalar_one()
 
 

@@ -9,14 +9,14 @@ from tocsin.errors import Invalid
 from tocsin.prices.rules import buckets
 from tocsin.prices.rules.symbol import Symbol
 from tocsin.prices.store import history as store
-from tocsin.prices.store import samples
+from tocsin.prices.store import recent_points, samples
 from tocsin.storage.sql.database import Database
 from tocsin.storage.sql.paging import Page, PageRequest
 from tocsin.text import whole_number
 from tocsin.times import DAY, HOUR, LATEST, MINUTE, SECOND, Clock
 
-# A few samples are merged into the history at once. More are left to gather, so that a busy
-# symbol's buckets are written about once a minute and not at each checkpoint.
+# A few samples are folded into the history at once. More are left to gather, so that busy
+# symbols' points are written about once a minute and not at each checkpoint.
 FEW_SAMPLES = 1000
 GATHERED_FOR = 55 * SECOND
 
@@ -88,15 +88,23 @@ class History:
         self._database.transact(store.add, symbol.symbol_id, list(points))
 
     def step(self) -> bool:
-        """Merges one partition's samples into the history."""
-        self._due = self._due or self._find_due()
-        if self._due and not self._database.transact(store.fold, self._due[-1]):
-            self._due.pop()
-        return bool(self._due)
-
-    def _find_due(self) -> list[int]:
+        """Folds one partition's samples, and settles some points whose hour has come."""
         now = self._clock()
+        self._due = self._due or self._find_due(now)
+        if self._due:
+            turn = recent_points.next_turn(self._due[-1], now)
+            if not self._database.transact(store.fold, self._due[-1], turn):
+                self._due.pop()
+        if self._due:
+            return True
         with self._database.read() as tx:
+            partition = recent_points.first_due(tx, now)
+        return partition is not None and self._database.transact(store.settle, partition, now)
+
+    def _find_due(self, now: int) -> list[int]:
+        with self._database.read() as tx:
+            if older := samples.left_by_older_releases(tx):
+                return older
             waiting = samples.waiting(tx)
         if sum(each.size for each in waiting) <= FEW_SAMPLES:
             return [each.partition for each in waiting]

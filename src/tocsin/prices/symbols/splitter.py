@@ -140,8 +140,7 @@ class Splitter:
             bands.save(tx, replace(hot, edges=sorted(edges), is_settled=False))
         history.divide(tx, split.symbol_id, split.effective_at, split.ratio)
         if after.ticks:
-            each = dict.fromkeys(band_ids, after)
-            quotes.save(tx, each, each)
+            quotes.overwrite(tx, band_ids, after)
         return outbox_keys
 
     def _save(

@@ -57,7 +57,6 @@ class StuckFeeds:
             quote = ticks.read_quote(self._index, symbol_id)
             if quote.ticks and quote.seq != NO_SEQ:
                 quote = quote._replace(seq=NO_SEQ, flags=quote.flags & FLAG_MASK)
-                each = dict.fromkeys(paused.band_ids, quote)
-                paused.transact(lambda tx: quotes.save(tx, each, each))
+                paused.transact(lambda tx: quotes.overwrite(tx, paused.band_ids, quote))
                 for band_id in paused.band_ids:
                     paused.of(band_id).set_quote(band_id, quote, {})

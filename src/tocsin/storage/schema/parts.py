@@ -25,6 +25,11 @@ def filled(name: str, default: int) -> sa.Column[int]:
     return sa.Column(name, sa.BigInteger, nullable=False, server_default=str(default))
 
 
+def packed() -> tuple[sa.Column[int], sa.Column[bytes]]:
+    """An array of records, and the version of their layout. See `prices/store/packed_rows.py`."""
+    return required("format", sa.Integer), required("records", sa.LargeBinary)
+
+
 def partial(name: str, *columns: str, where: sa.TextClause) -> sa.Index:
     """The condition is text, since SQLite uses such an index only for a query that repeats it."""
     return sa.Index(name, *columns, postgresql_where=where, sqlite_where=where)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from tocsin.storage.schema.parts import filled, key, metadata, partial, required, serial
+from tocsin.storage.schema.parts import filled, key, metadata, packed, partial, required, serial
 from tocsin.times import EARLIEST
 
 # The last record that each partition had taken from each source, as of its last checkpoint.
@@ -37,7 +37,16 @@ symbols = sa.Table(
     sa.Index("symbols_by_age", "created_at", "symbol_id"),
 )
 
-# Apart from `symbols`, since only the recorder writes it, and does so all the time.
+# The checkpointed quotes of 64 slots, from the symbol id `first_id` on.
+quote_pages = sa.Table(
+    "quote_pages",
+    metadata,
+    key("first_id", sa.BigInteger),
+    required("most_ticks", sa.BigInteger),  # of any of them, by which busy symbols are found
+    *packed(),
+)
+
+# Quotes that are newer than their pages. `prices/store/quotes.py` says which those are.
 quotes = sa.Table(
     "quotes",
     metadata,
@@ -50,7 +59,7 @@ quotes = sa.Table(
     filled("held_age", 0),
     filled("flags", 0),
     filled("price_age", 0),
-    # The quote as of the last checkpoint. `prices/kernel/overlap.py` says why it is kept.
+    # The quote as of the last checkpoint, unless `base_ticks` is 0 and that is in its page.
     filled("base_clock", EARLIEST),
     filled("base_seq", -1),
     filled("base_ticks", 0),
@@ -68,7 +77,19 @@ stuck_feeds = sa.Table(
     required("noticed_at", sa.BigInteger),
 )
 
-# Quotes as they were saved, a partition's to a row, until the history has taken them in.
+# Prices as they were saved, a partition's to a row, until the history has taken them in.
+sample_batches = sa.Table(
+    "sample_batches",
+    metadata,
+    serial("batch_id"),
+    required("partition", sa.Integer),
+    required("size", sa.Integer),
+    sa.Column("due_at", sa.BigInteger),
+    *packed(),
+    sa.Index("sample_batches_by_partition", "partition", "batch_id"),
+)
+
+# The same in JSON, which only releases before schema 0014 write.
 price_samples = sa.Table(
     "price_samples",
     metadata,
@@ -80,7 +101,30 @@ price_samples = sa.Table(
     sa.Index("price_samples_by_partition", "partition", "batch_id"),
 )
 
-# Buckets of tick time. `width` is a minute, an hour or a day.
+# Points of 32 slots, from the symbol id `first_id` on, until they are settled in the tables below.
+recent_points = sa.Table(
+    "recent_points",
+    metadata,
+    serial("batch_id"),
+    required("first_id", sa.BigInteger),
+    required("size", sa.Integer),
+    required("due_at", sa.BigInteger),
+    *packed(),
+    sa.Index("recent_points_by_page", "first_id"),
+    sa.Index("recent_points_by_turn", "due_at", "first_id"),
+)
+
+# A symbol's points by the minute, for one hour of tick time.
+price_minutes = sa.Table(
+    "price_minutes",
+    metadata,
+    key("symbol_id", sa.BigInteger),
+    key("starts_at", sa.BigInteger),
+    *packed(),
+    sa.Index("price_minutes_by_age", "starts_at"),
+)
+
+# Buckets of tick time. `width` is an hour or a day, or from a release before schema 0014 a minute.
 price_history = sa.Table(
     "price_history",
     metadata,
@@ -128,6 +172,7 @@ alerts = sa.Table(
     partial("active_alerts_by_band", "band_id", "alert_id", where=ALERT_IS_ACTIVE),
     partial("idle_alerts_by_symbol", "symbol_id", where=ALERT_IS_IDLE),
     partial("expiring_alerts", "band_id", "expires_at", where=ALERT_MAY_EXPIRE),
+    partial("alerts_by_expiry", "expires_at", "band_id", where=ALERT_MAY_EXPIRE),
 )
 
 SPLIT_IS_PENDING = sa.text("applied_at IS NULL")

@@ -63,6 +63,13 @@ def check_schema(database: Database, partitions: int | None = None) -> StoreInfo
     return StoreInfo(row.store_id, row.partitions, revision)
 
 
+def shut_out_releases_before(tx: Transaction, revision: str) -> None:
+    """For a migration that those can run on, but only until its new tables come into use."""
+    tx.execute(
+        sa.update(schema.store).where(schema.store.c.needs < revision).values(needs=revision)
+    )
+
+
 @cache
 def _known_revisions() -> list[str]:
     """Newest first."""
