@@ -1,6 +1,7 @@
 """Price files and alert files as people download and save them."""
 
 import gzip
+import io
 import json
 import random
 import tracemalloc
@@ -12,7 +13,7 @@ import pytest
 
 from tests.commands.test_replay import CLEAN, fired, micros, replay
 from tocsin.errors import Invalid
-from tocsin.files import sorting, table
+from tocsin.files import lines, sorting, spool, table
 from tocsin.files.notation import NumberColumn
 from tocsin.prices.files import batches
 from tocsin.prices.files.alerts import tidied
@@ -238,6 +239,63 @@ def test_what_is_unclear_is_refused_with_the_cause(text, hints, message):
     with pytest.raises(Invalid) as refused:
         prices(text, **hints)
     assert message in str(refused.value)
+
+
+@pytest.mark.parametrize("size", [1, 2**18], ids=["a chunk for each row", "one chunk"])
+class TestWhereverAChunkEnds:
+    @pytest.fixture(autouse=True)
+    def _chunks(self, monkeypatch, size):
+        monkeypatch.setattr(table, "_CHUNK_SIZE", size)
+
+    def test_the_last_row_decides_how_the_first_is_read(self):
+        file = opened('date,price\n03/02/2024,"1,999"\nTotal,1\n02/02/2024,x\n31/01/2024,"2,5"')
+        days = micros("2024-01-31T00:00Z"), micros("2024-02-03T00:00Z")
+        assert [tick[1:3] for tick in file.ticks(0)] == [(2.5, days[0]), (1.999, days[1])]
+        assert list(file.skipped.items()) == [("footer", 1), ("invalid_price", 1)]
+
+    @pytest.mark.parametrize(
+        ("rows", "message"),
+        [
+            ("soon,x,, 1,1,-1, soon,1,, 1,1,,maybe", "line 3: A seq is"),
+            ("1,1,, soon,1,-1, 1,1,,maybe", "line 3: 'soon' is not a date"),
+            ("1,1,, soon,1,-1,maybe ,1,,", "line 3: in_stock: 'maybe'"),
+            ("1,$1,, 2,€1,, 3,1,,,,1", "line 3: '€1' is in another currency"),
+            ("1,1,, seq,ts,price, soon,1,,", "line 3: Another table"),
+        ],
+    )
+    def test_the_first_fault_of_the_first_faulty_row_is_reported(self, rows, message):
+        with pytest.raises(Invalid, match=message):
+            prices("ts,price,seq,in_stock\n" + rows.replace(" ", "\n"))
+
+
+def test_json_values_that_python_takes_for_equal_are_read_apart():
+    file = opened('{"price": 1}\n{"price": true}\n{"price": [1]}')
+    assert ([tick.price for tick in file.ticks(0)], file.skipped) == ([1], {"invalid_price": 2})
+
+
+def test_a_json_bar_that_lacks_a_price_is_pointed_out():
+    file = opened('{"open": 2, "low": 1, "close": 3}')
+    assert len(list(file.ticks(0))) == 3
+    assert "Bars that lack some of their four prices: 1." in file.notes()
+
+
+def test_a_file_is_read_once_and_its_ticks_can_be_had_again():
+    file = PriceFile(io.BytesIO(b"ts,price\n2,20\n1,10\n"), "a pipe", Hints("X"))
+    assert [[tick.price for tick in file.ticks(0)] for _ in range(2)] == [[10, 20]] * 2
+
+
+@pytest.mark.parametrize("block", range(1, 8))
+def test_lines_are_the_same_wherever_a_block_ends(monkeypatch, block):
+    monkeypatch.setattr(lines, "_BLOCK", block)
+    written = ["a,b\r\n", "\r\n", "c\r", "d\x0ce\n", "\r", "f"]
+    with lines.open_lines(io.BytesIO("".join(written).encode()), "", None) as found:
+        assert list(found) == written
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_explained(monkeypatch):
+    monkeypatch.setattr(spool, "_IN_MEMORY", 1)
+    monkeypatch.setattr("tempfile.tempdir", "gone")
+    assert "gone can't be written: No such file" in replay(CLEAN).stderr
 
 
 def test_a_workbook_is_explained():

@@ -5,6 +5,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import zstandard
@@ -13,16 +14,18 @@ from tocsin.errors import Unavailable
 
 Item = TypeVar("Item")
 
+_IN_MEMORY = 2**17  # bytes
+
 
 class Spool(Generic[Item]):
     """Each item should be large. Pickle is safe here: only this process can reach the file."""
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
-        self._file = tempfile.TemporaryFile(prefix="tocsin-", buffering=0)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, prefix="tocsin-")  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets = [0]
-        self._packer = zstandard.ZstdCompressor(level=1)
-        self.extend(items)
+        for item in items:
+            self.append(item)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -35,18 +38,15 @@ class Spool(Generic[Item]):
             size = self._offsets[index + 1] - self._file.seek(self._offsets[index])
             yield pickle.loads(zstandard.decompress(self._file.read(size)))
 
-    def extend(self, items: Iterable[Item]) -> None:
-        """The items may come from this same spool."""
-        for item in items:
-            self.append(item)
-
     def append(self, item: Item) -> None:
-        data = self._packer.compress(pickle.dumps(item))
+        data = zstandard.compress(pickle.dumps(item), 1)
         try:
             self._file.seek(0, os.SEEK_END)
-            while data:
-                data = data[self._file.write(data) :]
+            self._file.write(data)
+            self._file.flush()
         except OSError as error:
+            with suppress(OSError):
+                self._file.close()  # which tries the write again
             cause = f"{tempfile.gettempdir()} can't be written: {error.strerror}."
             raise Unavailable("no_room", f"{cause} TMPDIR names another folder.") from None
         self._offsets.append(self._file.tell())

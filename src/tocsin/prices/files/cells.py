@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count, repeat
 from math import isfinite
 from typing import NamedTuple
 
@@ -34,11 +35,9 @@ class Prices(NamedTuple):
         """Each of a bar's has its own seq. If they shared the row's, three would be duplicates."""
         if not self.is_bar:
             return [first]
-        symbol, _, time, seq, *labels = first
-        return [
-            Tick(symbol, price, time, NO_SEQ if seq == NO_SEQ else seq * len(BAR) + step, *labels)
-            for step, price in enumerate(self.path)
-        ]
+        symbol, _, time, seq, currency, kind = first
+        seqs = repeat(NO_SEQ) if seq == NO_SEQ else count(seq * len(BAR))
+        return [Tick(symbol, price, time, next(seqs), currency, kind) for price in self.path]
 
 
 def prices_of(cells: Sequence[object], in_stock: object) -> Prices | str:

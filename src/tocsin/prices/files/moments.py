@@ -44,16 +44,14 @@ class TimeReader:
         self._column.settle(otherwise)
 
     def read(self, chunk: Chunk) -> list[int | None]:
-        """Each row's time, or None if it has none that can be read. `check` tells which."""
+        """Each row's time, or None if it has none that can be read. `read_row` tells why."""
         written = (
             chunk.column("ts") if _has_only_ts(chunk) else chunk.map_rows(self._written, TIMES)
         )
         return chunk.map(self._time_or_none, written)
 
-    def check(self, row: Row) -> None:
-        """Raises if the row has a time that can't be read."""
-        if (written := self._written(row)) is not None:
-            self._time(written)
+    def read_row(self, row: Row) -> int | None:
+        return None if (written := self._written(row)) is None else self._time(written)
 
     def _time_or_none(self, written: object) -> int | None:
         try:

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tocsin.errors import Invalid
-from tocsin.files.chunks import Chunk, Row, RowChunk
-from tocsin.files.header import name_of, normalize_heading
+from tocsin.files.chunks import Chunk, RowChunk
+from tocsin.files.header import normalize_heading
 from tocsin.files.paths import JsonColumns
 from tocsin.files.spool import Spool
-from tocsin.files.table import ANOTHER_TABLE, Table, Watch, json_row, spellings, with_columns
+from tocsin.files.table import Table, Watch, json_row, spellings, with_columns
 from tocsin.prices.files import dataframes
 from tocsin.prices.files.advice import header_advice
 from tocsin.prices.files.batches import batches_of, ticks_in
@@ -191,7 +191,7 @@ class PriceFile:
         pairs = zip(self._chunks, self._times, strict=True)
         for count, ((chunk, non_prices), times) in enumerate(pairs, 1):
             try:
-                rows = self._reader.read(chunk, non_prices, times, arrived_at, _refuse_a_header)
+                rows = self._reader.read(chunk, non_prices, times, arrived_at)
             except BadRow as bad:
                 raise self._table.file_error(bad.error, bad.line) from None
             has_any |= len(rows.first_ticks) > 0
@@ -225,12 +225,6 @@ class PriceFile:
             yield ticks
 
 
-def _refuse_a_header(row: Row) -> None:
-    names = {name_of(cell, NAMES) for cell in row.values() if isinstance(cell, str)}
-    if len(names.intersection(NAMES.values())) > 1:
-        raise Invalid("invalid_file", ANOTHER_TABLE)
-
-
 class PriceLines:
     """Reads lines of JSON one by one, for a pipe, where the whole file can't be seen first."""
 
@@ -247,14 +241,10 @@ class PriceLines:
         reader = RowReader(self._hints)
         try:
             reader.observe(chunk)
-            reader.settle()
-            if self._series:
-                self._series.observe(chunk, reader.fields)
-                self._series.check("symbol" if "symbol" in chunk.fields() else None)
-            rows = reader.read(
-                chunk, reader.non_prices(chunk), reader.times.read(chunk), arrived_at
-            )
         except BadRow as bad:
             raise bad.error from None
-        (prices,) = rows.outcomes
-        return prices if isinstance(prices, str) else prices.ticks(*ticks_in(rows.first_ticks))
+        reader.settle()
+        if self._series:
+            self._series.observe(chunk, reader.fields)
+            self._series.check("symbol" if "symbol" in chunk.fields() else None)
+        return reader.non_prices(chunk).get(0) or reader.read_row(chunk.row(0), arrived_at)

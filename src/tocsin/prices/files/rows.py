@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from itertools import compress
-from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from tocsin.errors import Invalid
 from tocsin.files.chunks import Chunk, Row
-from tocsin.files.header import Header, normalize_heading
+from tocsin.files.header import Header, name_of, normalize_heading
 from tocsin.files.notation import NumberColumn, unit_of
-from tocsin.files.table import REMARK
+from tocsin.files.table import ANOTHER_TABLE, REMARK
 from tocsin.files.units import PERCENT
 from tocsin.prices.files.cells import Prices, prices_of
 from tocsin.prices.files.columns import (
     BAR,
+    NAMES,
     NASDAQ_CLOSE,
     NEEDED,
     TIMES,
@@ -29,14 +29,14 @@ from tocsin.prices.files.exchanges import NOT_A_TRADE, trade_in
 from tocsin.prices.files.moments import TimeReader
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.reading import read_ticks
-from tocsin.prices.kernel.ticks import MAX_SEQ
+from tocsin.prices.kernel.ticks import MAX_SEQ, Tick, read_tick
 from tocsin.text import is_name
 
 T = TypeVar("T")
 
 _SUMMARY = "(grand |sub)?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|highest|lowest"
 _FOOTER = re.compile(rf"({_SUMMARY})\b|{REMARK.pattern}", re.IGNORECASE)
-_NO_SYMBOL = "The row has no symbol. Give --symbol, or --column symbol=NAME."
+_MAX_BAR_SEQ = MAX_SEQ // len(BAR)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class ReadRows:
 class RowReader:
     """Reads chunks as ticks. It observes each, settles how they are written, and then reads.
 
-    A fault is raised as `BadRow`. It is the first fault of the first row that has one.
+    A chunk's first faulty row is raised as `BadRow`.
     """
 
     def __init__(self, hints: Hints, header: Header | None = None) -> None:
@@ -94,7 +94,7 @@ class RowReader:
         if self._may_have_footer:
             labels = chunk.first_cells()
             suspects = set(filter(_FOOTER.match, set(labels)))
-            places = compress(range(len(chunk)), map(suspects.__contains__, labels))
+            places = [p for p, label in enumerate(labels) if label in suspects] if suspects else []
             return {place: "footer" for place in places if _has_no_time(chunk.row(place))}
         marks = chunk.column(NOT_A_TRADE) if self._header is None else ()
         return {place: NOT_A_TRADE for place, mark in enumerate(marks) if mark is True}
@@ -138,77 +138,94 @@ class RowReader:
     def symbols(self, chunk: Chunk) -> list[Any]:
         return [self.symbol if cell is None else cell for cell in chunk.column("symbol")]
 
+    def read_row(self, row: Row, arrived_at: int) -> list[Tick] | str:
+        """One row's ticks, or the reason why it has no usable price."""
+        if isinstance(prices := self._prices(row), str):
+            return prices
+        fields = {
+            "price": 0,
+            "seq": self._plain_seq(row.get("seq")),
+            "currency": row.get("currency"),
+        }
+        if (symbol := row.get("symbol", self.symbol)) is None:
+            advice = "Give --symbol, or --column symbol=NAME."
+            raise Invalid("invalid_symbol", f"The row has no symbol. {advice}")
+        if (time := self.times.read_row(row)) is None and self.is_timed:
+            # Timed now, it would make every later row look stale.
+            raise Invalid("invalid_time", "The row has no time, though others have.")
+        fields |= {"symbol": symbol, "asset_type": _lowered(row.get("asset_type"))}
+        tick = read_tick(fields, arrived_at if time is None else time)
+        if prices.is_bar and tick.seq > _MAX_BAR_SEQ:
+            raise Invalid("invalid_seq", "A bar's seq must be under 2^61.")
+        return prices.ticks(tick._replace(price=prices.path[0]))
+
     def read(
-        self,
-        chunk: Chunk,
-        non_prices: Mapping[int, str],
-        times: Sequence[int | None],
-        arrived_at: int,
-        check_unpriced: Callable[[Row], None] | None = None,
+        self, chunk: Chunk, non_prices: Mapping[int, str], times: list[int | None], arrived_at: int
     ) -> ReadRows:
-        """`times` are from `self.times`. `check_unpriced` may refuse a row of invalid prices."""
-        names = (*self._price_columns, "in_stock")
-        outcomes: list[Any] = chunk.map_rows(_caught(self._prices), names)
+        """What `read_row` gives for each row, as columns. `times` are from `self.times`."""
+        outcomes: list[Any] = chunk.map_rows(
+            _caught(self._prices), (*self._price_columns, "in_stock")
+        )
         for place, kind in non_prices.items():
             outcomes[place] = kind
-        if all(is_priced := [type(outcome) is Prices for outcome in outcomes]):
-            return ReadRows(outcomes, self._first_ticks(chunk, outcomes, times, arrived_at))
-
-        fault = None
-        for place, outcome in enumerate(outcomes):
-            if outcome == "invalid_price" and check_unpriced:
-                outcome = _caught(check_unpriced)(chunk.row(place))
-            if isinstance(outcome, Invalid):
-                fault = BadRow(chunk.lines[place], outcome)
-                del is_priced[place:]  # the rows before it may have an earlier one
-                break
-        prices, times = list(compress(outcomes, is_priced)), list(compress(times, is_priced))
-        ticks = self._first_ticks(chunk.where(is_priced), prices, times, arrived_at)
-        if fault:
-            raise fault
+        priced, prices, faulty = chunk, outcomes, None
+        if set(map(type, outcomes)) != {Prices}:
+            faulty = next((p for p, each in enumerate(outcomes) if _is_fault(each, chunk, p)), None)
+            keep = [isinstance(outcome, Prices) for outcome in outcomes[:faulty]]
+            priced = chunk.where(keep)
+            prices, times = list(compress(outcomes, keep)), list(compress(times, keep))
+        ticks = self._first_ticks(priced, prices, times, arrived_at)
+        if faulty is not None:
+            self._refuse(chunk, faulty)
         return ReadRows(outcomes, ticks)
 
-    def _prices(self, row: Row) -> Prices | str:
-        cells = [self.prices.plain(row.get(name)) for name in self.fields(row)]
-        return prices_of(cells, row.get("in_stock"))
-
     def _first_ticks(
-        self, chunk: Chunk, prices: Sequence[Prices], times: Sequence[int | None], arrived_at: int
+        self, chunk: Chunk, prices: Sequence[Prices], times: list[Any], arrived_at: int
     ) -> TickBatch:
-        symbols, seqs, kinds = self.symbols(chunk), chunk.column("seq"), chunk.column("asset_type")
-        if "seq" in (fields := chunk.fields()):
-            seqs = chunk.map(_caught(self._plain_seq), seqs)
-        if "asset_type" in fields:
-            kinds = chunk.map(lambda kind: kind.lower() if isinstance(kind, str) else kind, kinds)
-        labelled = _unpriced_ticks(symbols, seqs, chunk.column("currency"), kinds)
-        batch, errors = read_ticks(labelled, arrived_at)
+        seqs = chunk.map(_caught(self._plain_seq), chunk.column("seq"))
+        kinds = chunk.map(_lowered, chunk.column("asset_type"))
+        unpriced = _unpriced_ticks(self.symbols(chunk), seqs, chunk.column("currency"), kinds)
+        batch, errors = read_ticks(unpriced, arrived_at)
 
-        # Of one row's faults, the first that is listed here is reported.
-        faults = [(place, seqs[place]) for place in errors if isinstance(seqs[place], Invalid)]
-        if None in symbols:
-            faults.append((symbols.index(None), Invalid("invalid_symbol", _NO_SYMBOL)))
+        faulty = list(errors)
         if self.is_timed and None in times:
-            faults.append((place := times.index(None), self._time_fault(chunk.row(place))))
-        faults += errors.items()
-        for place in np.flatnonzero(batch.seq > MAX_SEQ // len(BAR)).tolist():
-            if place < min(errors, default=len(chunk)) and prices[place].is_bar:
-                faults.append((place, Invalid("invalid_seq", "A bar's seq must be under 2^61.")))
-        if faults:
-            place, error = min(faults, key=itemgetter(0))
-            raise BadRow(chunk.lines[place], error)
+            faulty.append(times.index(None))
+        aligned = batch.seq[: min(errors, default=None)]  # past an error, a tick is missing
+        faulty += [p for p in np.flatnonzero(aligned > _MAX_BAR_SEQ).tolist() if prices[p].is_bar]
+        if faulty:
+            self._refuse(chunk, min(faulty))
 
         batch.price[:] = [each.path[0] for each in prices]
         if self.is_timed:
             batch.time[:] = times
         return batch
 
+    def _refuse(self, chunk: Chunk, place: int) -> NoReturn:
+        """Reads a faulty row by itself, to learn which of its faults comes first."""
+        try:
+            self.read_row(chunk.row(place), 0)
+        except Invalid as error:
+            raise BadRow(chunk.lines[place], error) from None
+        raise BadRow(chunk.lines[place], Invalid("invalid_file", ANOTHER_TABLE))
+
+    def _prices(self, row: Row) -> Prices | str:
+        cells = [self.prices.plain(row.get(name)) for name in self.fields(row)]
+        return prices_of(cells, row.get("in_stock"))
+
     def _plain_seq(self, seq: object) -> object:
         return self.prices.plain(seq) if isinstance(seq, str) and not seq.isdigit() else seq
 
-    def _time_fault(self, row: Row) -> Invalid:
-        # Timed now, a row with no time would make every later row look stale.
-        missing = Invalid("invalid_time", "The row has no time, though others have.")
-        return _caught(self.times.check)(row) or missing
+
+def _lowered(cell: object) -> object:
+    return cell.lower() if isinstance(cell, str) else cell
+
+
+def _is_fault(outcome: object, chunk: Chunk, place: int) -> bool:
+    """A row with an invalid price is only skipped, unless it is the header of another table."""
+    if outcome != "invalid_price":
+        return isinstance(outcome, Invalid)
+    names = {name_of(cell, NAMES) for cell in chunk.row(place).values() if isinstance(cell, str)}
+    return len(names.intersection(NAMES.values())) > 1
 
 
 def _caught(convert: Callable[[Any], T]) -> Callable[[Any], T | Invalid]:
