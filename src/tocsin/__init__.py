@@ -12,11 +12,11 @@ __all__ = ["Producer", "TocsinError", "__version__", "pack_ticks"]
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from tocsin.prices.kernel.frames import pack_ticks
+    from tocsin.producer.packing import pack_ticks
     from tocsin.producer.ticks import Producer
 else:
     # These need numpy, which every command would otherwise wait for.
-    _LAZY = {"Producer": "tocsin.producer.ticks", "pack_ticks": "tocsin.prices.kernel.frames"}
+    _LAZY = {"Producer": "tocsin.producer.ticks", "pack_ticks": "tocsin.producer.packing"}
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:

@@ -3,13 +3,13 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sized
 from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, Self, TypeVar
 
 from tocsin.errors import Misconfigured, Unavailable
 from tocsin.producer.backoff import backoff
-from tocsin.producer.lines import PartitionQueues
+from tocsin.producer.lines import Packer, PartitionQueues
 from tocsin.producer.outlets import Outlet, PayloadKind, Token
 from tocsin.producer.service import ServiceOutlet
 from tocsin.producer.stream import StreamOutlet
@@ -17,7 +17,7 @@ from tocsin.settings import MAX_PARTITIONS
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Sized)
 
 _RECORDS_BUFFERED = 20
 
@@ -27,7 +27,7 @@ class BufferedProducer(Generic[T]):
         self,
         to: str,
         kind: PayloadKind,
-        pack: Callable[[Sequence[T]], bytes],
+        packer: Packer[T],
         token: Token | None,
         partitions: int,
         linger_sec: float,
@@ -39,7 +39,7 @@ class BufferedProducer(Generic[T]):
             raise Misconfigured("bad_setting", "It must be over 0, and up to 3600.", "linger_sec")
         self._outcomes, self._replies = Counter[str](), Counter[str]()  # one for each thread
         outlet = _outlet(to, kind, token, partitions, self._replies)
-        self._queues = PartitionQueues(outlet, pack, kind.most_per_record)
+        self._queues = PartitionQueues(outlet, packer, kind.most_per_record)
         self._capacity = _RECORDS_BUFFERED * kind.most_per_record
         self._linger_sec = linger_sec
         self._timeout_sec = timeout_sec
@@ -52,16 +52,18 @@ class BufferedProducer(Generic[T]):
     def counts(self) -> dict[str, int]:
         """How many were `sent` and are `unsent`, and how many didn't count, for each reason."""
         reasons = Counter(dict(self._outcomes)) + Counter(dict(self._replies))
-        return {"sent": self._queues.sent, "unsent": self._queues.unsent, **reasons}
+        return {"sent": self._queues.sent, "unsent": self._unsent(), **reasons}
 
     def flush(self) -> None:
         """Returns when all has arrived. If it raises, the rest is kept for the next call."""
         self._release(everything=True)
+        self._queue_gathered()
         self._queues.flush(self._timeout_sec)
         self._has_failed = False
 
     def close(self) -> None:
         self._closed.set()
+        self._on_stop()
         try:
             self.flush()
         finally:
@@ -77,8 +79,9 @@ class BufferedProducer(Generic[T]):
         """Call it before taking an item, so that a caller who gets an error still has the item."""
         if self._closed.is_set():
             raise Misconfigured("closed", "This producer has been closed.")
-        if self._has_failed or self._queues.unsent >= self._capacity:
+        if self._has_failed or self._unsent() >= self._capacity:
             with self._waiting_for_room():
+                self._queue_gathered()
                 self._queues.flush(self._timeout_sec)
             self._has_failed = False
 
@@ -88,18 +91,31 @@ class BufferedProducer(Generic[T]):
     def _release(self, *, everything: bool) -> None:
         """Lets a subclass that holds items back pass on those that are due, or all of them."""
 
+    def _queue_gathered(self) -> None:
+        """Lets a subclass that gathers items in bulk put them on the queues."""
+
+    def _unsent(self) -> int:
+        return self._queues.unsent
+
+    def _on_stop(self) -> None:
+        """Tells a subclass that its next item must go through `_make_room`."""
+
     def _keep_sending(self) -> None:
         pauses, pause = backoff(), 0.0
         while not self._closed.wait(self._linger_sec + pause):
             try:
                 self._release(everything=False)
+                self._queue_gathered()
                 self._queues.send_some()
                 pauses, pause = backoff(), 0.0
-                while self._queues.has_a_full_record and self._queues.send_some():
-                    pass
+                while self._queues.has_a_full_record:
+                    self._queue_gathered()
+                    if not self._queues.send_some():
+                        break
             except Exception as error:
                 # An outage may pass before the buffer fills. Anything else is for the caller.
                 self._has_failed = not isinstance(error, Unavailable)
+                self._on_stop()
                 if not (pause or self._has_failed):
                     log.warning("The producer is waiting: %s", error)
                 pause = next(pauses)

@@ -7,18 +7,25 @@ flight, and its next is packed only when that has arrived.
 import threading
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from tocsin.errors import Unavailable
-from tocsin.prices.rules.ids import partition_for
 from tocsin.producer.backoff import backoff
 from tocsin.producer.outlets import Outlet
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Sized)
 
 MAX_RECORD_BYTES = 1_000_000
+
+
+class Packer(NamedTuple, Generic[T]):
+    """What can be done with chunks. A chunk is some items of one partition, such as a list."""
+
+    join: Callable[[Sequence[T]], T]
+    cut: Callable[[T, int], tuple[T, T]]  # into that many items, and the rest
+    pack: Callable[[T], bytes]
 
 
 class _Record(NamedTuple):
@@ -27,13 +34,12 @@ class _Record(NamedTuple):
 
 
 class PartitionQueues(Generic[T]):
-    """A queue of items for each partition. Any thread may call any method."""
+    """A queue of chunks for each partition. Any thread may call any method."""
 
-    def __init__(
-        self, outlet: Outlet, pack: Callable[[Sequence[T]], bytes], most_per_record: int
-    ) -> None:
+    def __init__(self, outlet: Outlet, packer: Packer[T], most_per_record: int) -> None:
         self._outlet = outlet
-        self._pack = pack
+        self._packer = packer
+        self.partitions = outlet.partitions
         self._most_per_record = most_per_record
         self._waiting = defaultdict[int, deque[T]](deque)
         self._in_flight: dict[int, _Record] = {}
@@ -44,14 +50,15 @@ class PartitionQueues(Generic[T]):
     @property
     def has_a_full_record(self) -> bool:
         with self._state_lock:
-            return any(len(queue) >= self._most_per_record for queue in self._waiting.values())
+            return any(
+                unsent >= self._most_per_record for unsent in (self._added - self._sent).values()
+            )
 
-    def add(self, key: str, item: T) -> None:
-        partition = partition_for(key, self._outlet.partitions)
+    def add(self, partition: int, chunk: T) -> None:
         with self._state_lock:
-            self._waiting[partition].append(item)
-            self._added[partition] += 1
-            self.unsent += 1
+            self._waiting[partition].append(chunk)
+            self._added[partition] += len(chunk)
+            self.unsent += len(chunk)
 
     def flush(self, timeout_sec: float) -> None:
         """Sends what has been added so far. Raises if none of it moves for that long.
@@ -100,13 +107,23 @@ class PartitionQueues(Generic[T]):
             return not self._in_flight
 
     def _pack_next(self, partition: int) -> None:
-        queue = self._waiting[partition]
+        queue, chunks, size = self._waiting[partition], list[T](), 0
         with self._state_lock:
-            items = list(islice(queue, self._most_per_record))
-        while len(data := self._pack(items)) > MAX_RECORD_BYTES and len(items) > 1:
-            del items[len(items) // 2 :]
+            for chunk in queue:
+                if size >= self._most_per_record:
+                    break
+                chunks.append(chunk)
+                size += len(chunk)
+        head, rest = self._packer.join(chunks), list[T]()
+        size = min(size, self._most_per_record)
+        while True:
+            if size < len(head):
+                head, tail = self._packer.cut(head, size)
+                rest.append(tail)
+            if len(data := self._packer.pack(head)) <= MAX_RECORD_BYTES or size == 1:
+                break
+            size //= 2
         with self._state_lock:
             # In this order, a Ctrl-C in between can repeat some items, and can't lose any.
-            self._in_flight[partition] = _Record(data, len(items))
-            for _ in items:
-                queue.popleft()
+            self._in_flight[partition] = _Record(data, size)
+            self._waiting[partition] = deque([*reversed(rest), *islice(queue, len(chunks), None)])

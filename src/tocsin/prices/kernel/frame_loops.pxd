@@ -1,0 +1,1 @@
+from tocsin.prices.kernel.c_types cimport *

@@ -1,0 +1,247 @@
+"""Gathers ticks on their way into frames, and groups them by symbol.
+
+Ticks come with their symbols mixed, and a frame wants each symbol's together. So the buffer numbers
+each symbol as it first comes, and keeps a tick as five numbers. Grouping is then a counting sort,
+which is stable, and whatever must be done with a name is done once for all of its ticks.
+"""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import cython
+import numpy as np
+
+from tocsin import times
+from tocsin.errors import Invalid
+from tocsin.prices.kernel.batch import Floats, Ints
+from tocsin.prices.kernel.ticks import Tick, read_tick
+from tocsin.prices.kernel.verdicts import Verdict
+from tocsin.prices.rules.symbol import AssetType
+
+if not cython.compiled:
+    from tocsin.prices.kernel.c_types import FloatView, IntView, i64
+
+Label = tuple[str | None, AssetType | None]  # a currency and an asset type
+NO_LABEL: Label = (None, None)
+
+# A tick dated further ahead of the clock than this is refused.
+MOST_AHEAD = times.MINUTE
+
+_UNSTAMPED = -(2**63)
+_KINDS = (np.int64, np.int64, np.float64, np.int64, np.int64)
+_FACTOR = cython.declare(i64, secrets.randbits(63) | 1)  # so that no input collides every time
+
+
+class TickTable(NamedTuple):
+    """Ticks in the order that they came. Those with no currency or asset type have label 0."""
+
+    symbols: list[str]
+    labels: list[Label]
+    # For each tick. The first two are places in the lists above.
+    symbol: Ints
+    label: Ints
+    price: Floats
+    time: Ints
+    seq: Ints
+
+
+@cython.final
+@cython.cclass
+class TickBuffer:
+    """It has no lock of its own."""
+
+    _size: i64
+    _room: i64
+    _symbols: dict[Any, Any]
+    _labels: dict[Any, Any]
+    _arrays: list[Any]
+    _symbol: IntView
+    _label: IntView
+    _price: FloatView
+    _time: IntView
+    _seq: IntView
+
+    def __init__(self) -> None:
+        self._arrays = [np.empty(0, kind) for kind in _KINDS]
+        self.clear()
+        self._grow(64)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def clear(self) -> None:
+        self._size = self._room = 0
+        self._symbols, self._labels = {}, {NO_LABEL: 0}
+
+    def table(self) -> TickTable:
+        """What it holds, with each symbol listed once. It is valid until the next change."""
+        columns = [array[: self._size] for array in self._arrays]
+        return TickTable(list(self._symbols), list(self._labels), *columns)
+
+    def add(self, tick: Tick) -> None:
+        self._add(tick, tick.time)
+
+    def extend(self, table: TickTable) -> None:
+        end = self._size + len(table.price)
+        if end > len(self._price):
+            self._grow(end)
+        symbol, label, price, time, seq = [array[self._size : end] for array in self._arrays]
+        _renumber(table.symbol.data, table.symbols, self._symbols, symbol.data)
+        _renumber(table.label.data, table.labels, self._labels, label.data)
+        price[:], time[:], seq[:] = table.price, table.time, table.seq
+        self._size, self._room = end, 0
+
+    def read_all(self, items: Iterable[object], arrived_at: int) -> None:
+        """Raises `Invalid` at the first item that is not a valid tick."""
+        for item in items:
+            try:
+                tick: Any = read_tick(item, arrived_at)
+            except Invalid as error:
+                raise Invalid(error.code, error.detail, f"ticks[{self._size}]") from None
+            self._add(tick, tick[2])
+
+    def allow(self, room: i64) -> None:
+        """Says how many more ticks `read_live` may add before it must ask for room."""
+        self._room = room
+
+    def read_live(
+        self,
+        items: Iterable[object],
+        lock: AbstractContextManager[object],
+        ask_for_room: Callable[[], None],
+        refused: Counter[str],
+    ) -> None:
+        """Adds each tick as it comes, so that another thread can take it while `items` waits.
+
+        It holds `lock` only to add a tick, or to count one in `refused`.
+        """
+        read, unstamped = read_tick, _UNSTAMPED
+        horizon: i64 = times.now() + MOST_AHEAD
+        for item in items:
+            try:
+                tick: Any = read(item, unstamped)
+            except Invalid as error:
+                with lock:
+                    refused[error.code] += 1
+                continue
+            time: i64 = times.now() if tick[2] == unstamped else tick[2]
+            if self._room <= 0:
+                ask_for_room()
+            if time > horizon:  # only now is the clock worth reading
+                horizon = times.now() + MOST_AHEAD
+            with lock:
+                if time > horizon:
+                    refused[Verdict.FUTURE_TIME.reason] += 1
+                else:
+                    self._add(tick, time)
+
+    @cython.cfunc
+    def _add(self, tick: Any, time: i64) -> None:
+        row = self._size
+        if row == len(self._price):
+            self._grow(row + 1)
+        self._symbol[row] = _number_of(tick[0], self._symbols)
+        self._price[row], self._time[row], self._seq[row] = tick[1], time, tick[3]
+        has_label = tick[4] is not None or tick[5] is not None
+        self._label[row] = _number_of(tick[4:], self._labels) if has_label else 0
+        self._size += 1
+        self._room -= 1
+
+    @cython.cfunc
+    def _grow(self, least: i64) -> None:
+        arrays = [np.empty(max(least, 2 * self._size), kind) for kind in _KINDS]
+        for new, old in zip(arrays, self._arrays, strict=True):
+            new[: self._size] = old[: self._size]
+        self._arrays = arrays
+        self._symbol, self._label, self._price, self._time, self._seq = [
+            a.data for a in self._arrays
+        ]
+
+
+@cython.cfunc
+def _number_of(key: Any, numbers: dict[Any, Any]) -> i64:
+    number = numbers.get(key)
+    if number is None:
+        number = numbers[key] = len(numbers)
+    found: i64 = number
+    return found
+
+
+@cython.cfunc
+def _renumber(places: IntView, keys: list[Any], numbers: dict[Any, Any], out: IntView) -> None:
+    """Looks up each of the `keys` once, and only if it is used."""
+    known: IntView = np.full(len(keys), -1).data
+    for row in range(len(places)):
+        place = places[row]
+        if known[place] < 0:
+            known[place] = _number_of(keys[place], numbers)
+        out[row] = known[place]
+
+
+def sort_rows(keys: IntView, starts: IntView, rows: IntView) -> None:
+    """Lists the rows by key, stably. `starts` has where each key's begin, and is used up."""
+    for row in range(len(keys)):
+        rows[starts[keys[row]]] = row
+        starts[keys[row]] += 1
+
+
+def number_objects(values: list[Any], numbers: IntView) -> list[Any]:
+    """Numbers the values from 0, and returns the value of each number.
+
+    Equal strings share a number. Other things must be one object, since `1 == True`.
+    """
+    known: dict[Any, Any] = {}
+    distinct: list[Any] = []
+    for row in range(len(values)):
+        value = values[row]
+        numbers[row] = _number_of(value if isinstance(value, str) else id(value), known)
+        if numbers[row] == len(distinct):
+            distinct.append(value)
+    return distinct
+
+
+def number_records(words: IntView, width: i64, numbers: IntView, firsts: IntView) -> int:
+    """Numbers records of `width` words from 0, so that equal ones share a number.
+
+    `firsts` gets the first row of each number. Returns how many numbers there are.
+    """
+    count: i64 = 0
+    mask: i64 = 1023
+    slots: IntView = np.full(mask + 1, -1).data  # a hash table of numbers, at most a quarter full
+    for row in range(len(numbers)):
+        slot = _slot_for(words, width, row, slots, firsts)
+        if slots[slot] < 0:
+            slots[slot], firsts[count] = count, row
+            count += 1
+        numbers[row] = slots[slot]
+        if 4 * count > mask:
+            mask = 4 * mask + 3
+            slots = np.full(mask + 1, -1).data
+            for number in range(count):
+                slots[_slot_for(words, width, firsts[number], slots, firsts)] = number
+    return count
+
+
+@cython.cfunc
+@cython.inline
+def _slot_for(words: IntView, width: i64, row: i64, slots: IntView, firsts: IntView) -> i64:
+    """The slot that has this row's record, or else the free one where it belongs."""
+    mixed: i64 = 0
+    for word in range(width):
+        mixed = (mixed ^ words[row * width + word]) * _FACTOR
+        if not cython.compiled:
+            mixed %= 2**64
+        mixed ^= mixed >> 32
+    mask: i64 = len(slots) - 1
+    slot: i64 = (mixed * _FACTOR >> 32) & mask
+    while slots[slot] >= 0:
+        difference: i64 = 0
+        for word in range(width):
+            difference |= words[row * width + word] ^ words[firsts[slots[slot]] * width + word]
+        if not difference:
+            break
+        slot = (slot + 1) & mask
+    return slot
