@@ -26,6 +26,7 @@ from tocsin.prices.kernel.packed import Packed
 from tocsin.prices.rules import buckets, ids
 from tocsin.prices.store import packed_rows, recent_points, samples
 from tocsin.prices.store import symbols as symbol_store
+from tocsin.prices.store.packed_rows import IfPresent
 from tocsin.storage.schema import price_history, price_minutes
 from tocsin.storage.sql import bulk, json_rows, locks
 from tocsin.storage.sql.database import Transaction, dialect_of
@@ -192,25 +193,10 @@ def _merge(tx: Transaction, new: Packed) -> None:
 
 def _append_minutes(tx: Transaction, minutes: Packed) -> None:
     """`minutes` are in order of symbol and time."""
-    symbol_ids, hours = minutes["symbol_id"], minutes["time"] // HOUR
-    opens = points.starts_run(symbol_ids) | points.starts_run(hours)
-    rows = [
-        {"symbol_id": int(symbol_ids[first]), "starts_at": int(hours[first]) * HOUR}
-        | packed_rows.cells(own)
-        for first, own in packed_rows.runs(points.bare(minutes), opens)
-    ]
-    if rows:
-        tx.execute(_append(dialect_of(tx)), rows)
-
-
-@cache
-def _append(dialect: Dialect) -> sa.Insert:
-    """An upsert that adds records to those of the row, which must be of the same format."""
-    statement = dialect.insert(price_minutes)
-    both = sa.cast(_m.records.concat(statement.excluded.records), sa.LargeBinary)
-    return statement.on_conflict_do_update(
-        index_elements=list(price_minutes.primary_key), set_={"records": both}
-    )
+    symbol_ids, hours = minutes["symbol_id"], minutes["time"] // HOUR * HOUR
+    firsts, sizes = packed_rows.runs(points.starts_run(symbol_ids) | points.starts_run(hours))
+    keys = {"symbol_id": symbol_ids[firsts], "starts_at": hours[firsts]}
+    packed_rows.insert(tx, price_minutes, points.bare(minutes), sizes, IfPresent.APPEND, **keys)
 
 
 @cache

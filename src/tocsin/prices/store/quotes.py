@@ -15,7 +15,6 @@ otherwise in the page. Only whoever has locked a partition's cursor writes its q
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -24,28 +23,34 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from tocsin.prices.kernel.packed import QUOTE
+from tocsin.prices.kernel.points import starts_run
 from tocsin.prices.kernel.quote_arrays import Quotes, unpack
 from tocsin.prices.rules import ids
 from tocsin.prices.rules.quote import CheckpointedQuote, Quote, StoredQuote
 from tocsin.prices.store import packed_rows, samples
+from tocsin.prices.store.packed_rows import IfPresent
 from tocsin.storage.schema import positions, quote_pages, quotes
 from tocsin.storage.sql import bulk, json_rows
-from tocsin.storage.sql.database import Transaction, dialect_of
-from tocsin.storage.sql.dialects import Dialect
+from tocsin.storage.sql.database import Transaction
 
 PAGE_SLOTS = 64  # part of the stored format
 PAGED_FROM = 4  # so many rows cost about as much to write as a page
 _PAGES_PER_READ = 100
+_BLANK_PAGE = (packed_rows.FORMAT, bytes(PAGE_SLOTS * QUOTE.itemsize))
 
 _LATEST = list(quotes.c[*Quote._fields])
 _p = quote_pages.c
 _PAGES = sa.select(_p.first_id, _p.format, _p.records).order_by(_p.first_id)
 _GIVEN_PAGES = _PAGES.where(json_rows.among(_p.first_id))
-_FIRST_IDS = json_rows.table([_p.first_id])
-_ROWS_IN_PAGES = sa.select(quotes.c.symbol_id).join(
-    _FIRST_IDS,
-    quotes.c.symbol_id.between(_FIRST_IDS.c.first_id, _FIRST_IDS.c.first_id + PAGE_SLOTS - 1),
+# Each is a page, with a bit for each of its slots.
+_SLOTS = json_rows.table([_p.first_id, sa.Column("bits", sa.BigInteger)])
+_row = quotes.alias().c
+_IN_SLOTS = sa.select(_row.symbol_id).where(
+    _row.symbol_id.between(_SLOTS.c.first_id, _SLOTS.c.first_id + (PAGE_SLOTS - 1)),
+    _SLOTS.c.bits.bitwise_rshift(sa.cast(_row.symbol_id % PAGE_SLOTS, sa.Integer)).bitwise_and(1)
+    == 1,
 )
+_DELETE_ROWS = sa.delete(quotes).where(quotes.c.symbol_id.in_(_IN_SLOTS))
 
 
 class QuoteJoin:
@@ -91,39 +96,32 @@ def overwrite(tx: Transaction, band_ids: Collection[int], quote: Quote) -> None:
 
 
 def _save_checkpointed(tx: Transaction, checkpointed: Quotes) -> None:
-    _, counts = np.unique(checkpointed.symbol_ids // PAGE_SLOTS, return_counts=True)
-    is_paged = (counts >= PAGED_FROM).repeat(counts)
-    if is_paged.any():
-        _save_pages(tx, checkpointed.where(is_paged))
+    _, counts = packed_rows.runs(starts_run(checkpointed.symbol_ids // PAGE_SLOTS))
+    is_busy = counts >= PAGED_FROM
+    is_paged = is_busy.repeat(counts)
+    if is_busy.any():
+        _save_pages(tx, checkpointed.where(is_paged), counts[is_busy])
     singles = checkpointed.where(~is_paged).items()
     bulk.upsert(tx, quotes.c, ((s, *quote, *_as_base(quote)) for s, quote in singles))
 
 
-def _save_pages(tx: Transaction, new: Quotes) -> None:
-    numbers, page_of_each = np.unique(new.symbol_ids // PAGE_SLOTS, return_inverse=True)
-    first_ids = (numbers * PAGE_SLOTS).tolist()
-    asked = {"rows": list(zip(first_ids))}
-    stored = {first_id: page for first_id, *page in tx.execute(_GIVEN_PAGES, asked)}
-    blank = (packed_rows.FORMAT, bytes(PAGE_SLOTS * QUOTE.itemsize))
-    records = packed_rows.joined((stored.get(each, blank) for each in first_ids), QUOTE).copy()
-    records.put(page_of_each * PAGE_SLOTS + new.symbol_ids % PAGE_SLOTS, new.records)
+def _save_pages(tx: Transaction, new: Quotes, counts: NDArray[np.int64]) -> None:
+    """`counts` says how many of the quotes are in each page."""
+    firsts, slots = counts.cumsum() - counts, new.symbol_ids % PAGE_SLOTS
+    first_ids = (new.symbol_ids - slots)[firsts]
+    in_part = first_ids[counts < PAGE_SLOTS].tolist()
+    rows = tx.execute(_GIVEN_PAGES, {"rows": zip(in_part)}) if in_part else ()
+    stored = {first_id: page for first_id, *page in rows}
+    before = (stored.get(first_id, _BLANK_PAGE) for first_id in first_ids.tolist())
+    records = np.frombuffer(bytearray(packed_rows.joined(before, QUOTE).data), QUOTE)
+    records.put((np.arange(len(counts)) * PAGE_SLOTS).repeat(counts) + slots, new.records)
 
-    pages = records.reshape(-1, PAGE_SLOTS)
-    most_ticks = pages["ticks"].max(axis=1).tolist()
-    rows = [
-        {"first_id": first_id, "most_ticks": most} | packed_rows.cells(page)
-        for first_id, most, page in zip(first_ids, most_ticks, pages, strict=True)
-    ]
-    tx.execute(_upsert_pages(dialect_of(tx)), rows)
-    with_rows = np.array(tx.scalars(_ROWS_IN_PAGES, asked).all(), np.int64)
-    bulk.delete(tx, quotes, zip(with_rows[np.isin(with_rows, new.symbol_ids)].tolist()))
-
-
-@cache
-def _upsert_pages(dialect: Dialect) -> sa.Insert:
-    statement = dialect.insert(quote_pages)
-    new = {name: statement.excluded[name] for name in ("most_ticks", "format", "records")}
-    return statement.on_conflict_do_update(index_elements=[_p.first_id], set_=new)
+    most_ticks = records["ticks"].reshape(-1, PAGE_SLOTS).max(axis=1)
+    cells = {"first_id": first_ids, "most_ticks": most_ticks}
+    sizes = np.full(len(counts), PAGE_SLOTS)
+    packed_rows.insert(tx, quote_pages, records, sizes, IfPresent.REPLACE, **cells)
+    bits = np.bitwise_or.reduceat(1 << slots, firsts)
+    tx.execute(_DELETE_ROWS, {"rows": np.column_stack([first_ids, bits]).tolist()})
 
 
 def _as_base(quote: Quote) -> CheckpointedQuote:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from itertools import accumulate
 
+import numpy as np
 import sqlalchemy as sa
 
 from tocsin.prices.kernel.packed import Packed
@@ -18,7 +19,6 @@ _MAX_BATCHES = 1000
 _STAGGER = 57 * SECOND  # from one partition's turn to the next, so that 64 fill the hour
 
 _c = recent_points.c
-_INSERT = sa.insert(recent_points)
 _OF_PAGE = (
     sa.select(_c.format, _c.records)
     .where(_c.first_id == sa.bindparam("first_id"))
@@ -43,14 +43,12 @@ def next_turn(partition: int, now: int) -> int:
 
 def add(tx: Transaction, points: Packed, due_at: int) -> None:
     """`points` are in order of symbol id."""
-    symbol_ids = points["symbol_id"]
-    rows = [
-        {"first_id": page_of(int(symbol_ids[first])), "size": len(own), "due_at": due_at}
-        | packed_rows.cells(own)
-        for first, own in packed_rows.runs(points, starts_run(symbol_ids // PAGE_SLOTS))
-    ]
-    if rows:
-        tx.execute(_INSERT, rows)
+    pages = points["symbol_id"] // PAGE_SLOTS * PAGE_SLOTS
+    firsts, sizes = packed_rows.runs(starts_run(pages))
+    due = np.full(len(sizes), due_at)
+    packed_rows.insert(
+        tx, recent_points, points, sizes, first_id=pages[firsts], size=sizes, due_at=due
+    )
 
 
 def of_symbol(tx: Transaction, symbol_id: int) -> Packed:

@@ -25,7 +25,6 @@ from tocsin.storage.sql.database import Transaction
 _MAX_BATCHES = 10_000
 _json_decoder = msgspec.json.Decoder(list[tuple[int, int, float]])
 _c = sample_batches.c
-_INSERT = sa.insert(sample_batches)
 
 
 class Waiting(NamedTuple):
@@ -40,12 +39,8 @@ class Waiting(NamedTuple):
 def add(tx: Transaction, samples: Packed) -> None:
     """`samples` are in order of symbol id."""
     partitions = samples["symbol_id"] >> ids.LOW_BITS
-    rows = [
-        {"partition": int(partitions[first]), "size": len(own)} | packed_rows.cells(own)
-        for first, own in packed_rows.runs(samples, starts_run(partitions))
-    ]
-    if rows:
-        tx.execute(_INSERT, rows)
+    firsts, sizes = packed_rows.runs(starts_run(partitions))
+    packed_rows.insert(tx, sample_batches, samples, sizes, partition=partitions[firsts], size=sizes)
 
 
 def waiting(tx: Transaction) -> list[Waiting]:

@@ -1,6 +1,6 @@
 """How far each partition's stream has been recorded. A row's lock admits one recorder."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -8,6 +8,10 @@ import sqlalchemy as sa
 from tocsin.storage.schema import cursors
 from tocsin.storage.sql import bulk
 from tocsin.storage.sql.database import Transaction
+
+_ALL = sa.select(cursors).order_by(cursors.c.partition)
+_SOME = _ALL.where(cursors.c.partition.in_(sa.bindparam("partitions", expanding=True)))
+_LOCK, _LOCK_IF_FREE = _SOME.with_for_update(), _SOME.with_for_update(skip_locked=True)
 
 
 class Cursor(NamedTuple):
@@ -18,17 +22,17 @@ class Cursor(NamedTuple):
 
 
 def read_all(tx: Transaction) -> dict[int, Cursor]:
-    return _read(tx, sa.select(cursors))
+    return _by_partition(tx.execute(_ALL))
 
 
 def lock(tx: Transaction, partitions: Collection[int], *, wait: bool) -> dict[int, Cursor]:
     """Without `wait`, leaves out the partitions that another recorder holds."""
-    wanted = sa.select(cursors).where(cursors.c.partition.in_(partitions))
-    return _read(tx, wanted.order_by(cursors.c.partition).with_for_update(skip_locked=not wait))
+    query = _LOCK if wait else _LOCK_IF_FREE
+    return _by_partition(tx.execute(query, {"partitions": list(partitions)}))
 
 
-def _read(tx: Transaction, query: sa.Select[*tuple[int, ...]]) -> dict[int, Cursor]:
-    return {row.partition: Cursor(row.generation, row.entry) for row in tx.execute(query)}
+def _by_partition(rows: Iterable[Sequence[int]]) -> dict[int, Cursor]:
+    return {partition: Cursor(generation, entry) for partition, generation, entry in rows}
 
 
 def save(tx: Transaction, moved: Mapping[int, Cursor]) -> None:
