@@ -1,17 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LAMBDA_PYTHON ?= $(firstword $(wildcard .tools/bin/python3.13) python3.13)
+FUZZ_SECONDS ?= 60
+KERNEL_TESTS := tests/engine/test_model.py \
+	$(addprefix tests/units/test_,frames.py garbage.py names.py screen.py sequencing.py json_ticks.py tick_reading.py)
 
 # The tests start Tocsin many times, and it would be compiled again for each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run kernel test lint bench chaos openapi pins clean tools test-infra bundle deploy
+.PHONY: run kernel test test-uncompiled fuzz lint bench chaos openapi pins clean tools test-infra bundle deploy
 
 run: kernel  ## Start the demo
 	@$(BIN)/tocsin serve --demo $(ARGS)
 
 test: .venv/installed-dev kernel lint  ## Lint, and run the quick tier of tests. ARGS=--full runs them all
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-uncompiled: .venv/installed-dev  ## Run the kernel's tests on its source, as plain Python
+	$(BIN)/pytest --uncompiled $(KERNEL_TESTS)
+
+fuzz: .venv/installed-fuzz kernel  ## Fuzz the kernel under sanitizers: make fuzz FUZZ_SECONDS=600
+	$(BIN)/python -m tests.fuzz --seconds $(FUZZ_SECONDS) $(FINDING)
 
 kernel: .venv/installed  ## Compile what has changed in the kernel
 	@$(BIN)/python -m tocsin.compiling --fetch --optional
@@ -52,7 +61,7 @@ pins: .venv/installed  ## Rewrite the pins from the ranges in pyproject.toml
 
 clean:
 	rm -rf .venv .tools infra/node_modules .serverless
-	rm -rf dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf dist .fuzz .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find src -name '*.so' -delete
 
 $(BIN)/python:
@@ -68,6 +77,10 @@ $(BIN)/python:
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	@echo "Installing the checks into .venv"
 	@$(BIN)/pip install --quiet -r requirements-dev.txt
+	@touch $@
+
+.venv/installed-fuzz: tests/fuzz/requirements.txt .venv/installed-dev
+	@$(BIN)/pip install --quiet -r $<
 	@touch $@
 
 .tools/installed: infra/tools.yml infra/requirements.txt

@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of the kernel, which reads bytes from outside: `make fuzz`."""
