@@ -1,47 +1,69 @@
-"""The webhook receiver, in a process of its own. It notes when each fire arrives."""
+"""The webhook receiver, in a process of its own. It notes when each fire arrives.
+
+It shares the machine with the sender that is being measured, so it reads no more of HTTP than the
+benchmarks' clients use. A web framework would cost it several times the CPU.
+
+    POST /hooks/USER   notes the time and the body
+    POST /dead         never answers
+    GET /count         how many have arrived
+    GET /arrivals      each one's time and fire, which are then forgotten
+"""
 
 import asyncio
+import re
 import sys
 
 import msgspec
-from aiohttp import web
 
 from tests.servers import HOST
 from tocsin import times
 
+_CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
+
 arrivals: list[tuple[int, bytes]] = []
 
 
-async def take(request: web.Request) -> web.Response:
-    arrivals.append((times.now(), await request.read()))
-    return web.Response(status=204)
+def reply_to(path: bytes, body: bytes) -> bytes:
+    if path.startswith(b"/hooks/"):
+        arrivals.append((times.now(), body))
+        return b"HTTP/1.1 204 No Content\r\n\r\n"
+    if path == b"/dead":
+        return b""
+    if path == b"/count":
+        return _json_reply(len(arrivals))
+    if path == b"/arrivals":
+        found = [(moment, msgspec.json.decode(event)["data"]) for moment, event in arrivals]
+        arrivals.clear()
+        return _json_reply(found)
+    return b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
 
 
-async def hang(_request: web.Request) -> web.Response:
-    await asyncio.Event().wait()
-    raise AssertionError
+def _json_reply(value: object) -> bytes:
+    body = msgspec.json.encode(value)
+    return b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
 
 
-async def count(_request: web.Request) -> web.Response:
-    return web.json_response(len(arrivals))
+class Connection(asyncio.Protocol):
+    """A client sends one request at a time, which may come in pieces."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
+        self._transport = transport
+        self._request = b""
+
+    def data_received(self, data: bytes) -> None:
+        self._request += data
+        head, is_whole, body = self._request.partition(b"\r\n\r\n")
+        length = _CONTENT_LENGTH.search(head)
+        if is_whole and len(body) >= (int(length[1]) if length else 0):
+            self._request = b""
+            self._transport.write(reply_to(head.split(b" ", 2)[1], body))
 
 
-async def hand_over(_request: web.Request) -> web.Response:
-    found = [(moment, msgspec.json.decode(body)["data"]) for moment, body in arrivals]
-    arrivals.clear()
-    return web.json_response(found)
+async def serve(port: int) -> None:
+    server = await asyncio.get_running_loop().create_server(Connection, HOST, port, backlog=1024)
+    await server.serve_forever()
 
 
 if __name__ == "__main__":
-    app = web.Application()
-    app.add_routes(
-        [
-            web.post("/hooks/{user}", take),
-            web.post("/dead", hang),
-            web.get("/count", count),
-            web.get("/arrivals", hand_over),
-        ]
-    )
-    web.run_app(
-        app, host=HOST, port=int(sys.argv[1]), backlog=1024, access_log=None, shutdown_timeout=0
-    )
+    asyncio.run(serve(int(sys.argv[1])))
