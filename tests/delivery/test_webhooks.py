@@ -1,4 +1,5 @@
 import socket
+import time
 from dataclasses import replace
 from email.utils import format_datetime
 from ipaddress import ip_network
@@ -14,6 +15,8 @@ from tocsin import times
 from tocsin.delivery.channels.egress import EgressPolicy
 from tocsin.delivery.channels.webhook import SLOTS_PER_OWNER, SLOTS_PER_URL
 from tocsin.delivery.records import Kind
+from tocsin.delivery.sending import slots
+from tocsin.delivery.sending.unit_of_work import DeliveryUnitOfWork
 from tocsin.times import DAY, HOUR, MINUTE, SECOND, parse_time, to_datetime
 
 EMBEDDED = on("embedded")
@@ -138,6 +141,22 @@ def test_a_dead_webhook_holds_up_nobody_else(app, receiver):
     assert len(app.deliveries("status", status="sending")) == SLOTS_PER_URL
     assert app.deliveries("attempts", "last_error", status="queued") == [(0, "endpoint_busy")] * 10
     receiver.closing.set()
+
+
+@EMBEDDED
+def test_a_slow_database_does_not_make_a_webhook_count_as_busy(app, receiver, monkeypatch):
+    def begin(*args):
+        time.sleep(2 * slots.SLOW_SEC)
+        return [None] * len(args[1])  # as if their leases were lost, so that none is called
+
+    monkeypatch.setattr(DeliveryUnitOfWork, "begin", begin)
+    monkeypatch.setattr(slots, "SLOW_SEC", 0.01)
+    app.channel("webhook", receiver.url)
+    app.send(249)
+    app.recurring("above", 250, cooldown_sec=0)
+    app.send(*[251, 249] * (SLOTS_PER_URL + 1))
+    app.deliver()
+    assert app.deliveries("status", "last_error") == [("queued", None)] * (SLOTS_PER_URL + 1)
 
 
 @EMBEDDED

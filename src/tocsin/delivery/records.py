@@ -145,8 +145,7 @@ class DeliveryKey(NamedTuple):
         return key if fits and str(key) == text else None
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(msgspec.Struct, frozen=True):
     """One message for one channel. It is pending for as long as it has a `due_at`."""
 
     key: DeliveryKey

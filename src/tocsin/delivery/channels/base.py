@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tocsin.delivery.records import Channel, Message, Suppression
+from tocsin.delivery.records import Message, Suppression
 
 
 class Failure(Enum):
@@ -49,7 +49,7 @@ class Transport(ABC):
         """The most that all workers together may send. This may block."""
         return None
 
-    def destinations(self, channel: Channel | None) -> list[Destination]:
+    def destinations(self, owner_id: int, address: str | None) -> list[Destination]:
         return [Destination(type(self).__name__, self.slots, is_shared=True)]
 
     async def close(self) -> None:  # noqa: B027 (most have nothing to close)

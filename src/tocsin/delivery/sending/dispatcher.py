@@ -6,6 +6,7 @@ delivery comes due again, and the query that finds new work finds it too.
 
 import secrets
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from tocsin.delivery.channels.base import Transport
 from tocsin.delivery.channels.registry import KINDS
@@ -23,6 +24,12 @@ _TASK_SEC = 0.25  # under a rate limit, a task holds about this much sending
 _MERGED_PER_STEP = 5000
 
 
+class _Task(NamedTuple):
+    lane: Lane
+    keys: list[DeliveryKey]
+    renewed_at: int
+
+
 class Dispatcher:
     def __init__(
         self, database: Database, queues: Queues, transports: Mapping[Kind, Transport], clock: Clock
@@ -32,8 +39,7 @@ class Dispatcher:
         self._transports = transports
         self._clock = clock
         self._lanes = [Lane(kind, priority) for priority in Priority for kind in transports]
-        # The lease of each task that may still be queued: its lane, and when it was last renewed.
-        self._queued_leases: dict[str, tuple[Lane, int]] = {}
+        self._queued: dict[str, _Task] = {}  # the tasks that may still be queued, by lease
 
     def step(self) -> bool:
         self._renew_queued()
@@ -50,25 +56,26 @@ class Dispatcher:
         # Dying here, or losing the task, costs only the time until the lease ends.
         if keys:
             self._queues.put(lane, lease, keys)
-            self._queued_leases[lease] = lane, now
+            self._queued[lease] = _Task(lane, keys, renewed_at=now)
         return due == size
 
     def _renew_queued(self) -> None:
         """Renews the leases of tasks that are still queued. Once one is taken, its sender does."""
         now = self._clock()
         old = {
-            lease: lane
-            for lease, (lane, at) in self._queued_leases.items()
-            if now >= at + RENEWED_EVERY
+            lease: task
+            for lease, task in self._queued.items()
+            if now >= task.renewed_at + RENEWED_EVERY
         }
-        queued = {k: v for lane in set(old.values()) for k, v in self._queues.waiting(lane).items()}
-        if kept := old.keys() & queued.keys():
-            leased = [(*key, lease) for lease in kept for key in queued[lease]]
+        lanes = {task.lane for task in old.values()}
+        kept = old.keys() & {lease for lane in lanes for lease in self._queues.waiting(lane)}
+        if kept:
+            leased = [(*key, lease) for lease in kept for key in old[lease].keys]
             self._database.transact(leases.extend, leased, now + LEASE)
-        for lease, lane in old.items():
-            del self._queued_leases[lease]
+        for lease, task in old.items():
+            del self._queued[lease]
             if lease in kept:
-                self._queued_leases[lease] = lane, now
+                self._queued[lease] = task._replace(renewed_at=now)
 
     def _task_size(self, kind: Kind) -> int:
         """Tasks are kept small, since a worker takes no other, however urgent, until it has started

@@ -46,14 +46,13 @@ class Queues:
         with self.redis.reporting_outages():
             return self._queues[lane].count < TASKS_PER_QUEUE
 
-    def waiting(self, lane: Lane) -> dict[str, list[DeliveryKey]]:
-        """The deliveries of each task that no worker has taken yet, by its lease."""
+    def waiting(self, lane: Lane) -> list[str]:
+        """The leases of the tasks that no worker has taken yet."""
         with self.redis.reporting_outages():
-            queued = self._queues[lane].get_jobs()
-        return {t.args[1]: [DeliveryKey(*key) for key in t.args[2]] for t in queued}
+            return self._queues[lane].get_job_ids()
 
     def put(self, lane: Lane, lease: str, keys: Sequence[DeliveryKey]) -> None:
-        with self.redis.reporting_outages():
+        with self.redis.reporting_outages(), self.redis.client.pipeline() as pipeline:
             self._queues[lane].enqueue_call(
                 tasks.send,
                 (tasks.VERSION, lease, keys),
@@ -61,7 +60,10 @@ class Queues:
                 result_ttl=0,
                 failure_ttl=_FAILED_TASK_TTL_SEC,
                 description=f"{len(keys)} deliveries",
+                job_id=lease,
+                pipeline=pipeline,
             )
+            pipeline.execute()
 
 
 class _ThreadWorker(SimpleWorker):
@@ -80,17 +82,17 @@ class Worker:
 
     def step(self, wait_sec: int | None = 1) -> bool:
         """Runs the most urgent task, if one comes in time."""
-        with self._redis.reporting_outages(), suppress(DequeueTimeout):
-            self._rq.heartbeat()
+        with self._redis.reporting_outages():
             if self._rq.should_run_maintenance_tasks:
                 self._rq.run_maintenance_tasks()
-            found = Queue.dequeue_any(
-                self._queues, wait_sec, self._redis.client, serializer=JSONSerializer
-            )
-            if found is not None:
-                tasks.handler.set(self._handle)
-                self._rq.execute_job(*found)
-                return True
+            with suppress(DequeueTimeout):
+                if found := Queue.dequeue_any(
+                    self._queues, wait_sec, self._redis.client, serializer=JSONSerializer
+                ):
+                    tasks.handler.set(self._handle)
+                    self._rq.execute_job(*found)
+                    return True
+            self._rq.heartbeat()  # running a task sends one too
         return False
 
     def close(self) -> None:

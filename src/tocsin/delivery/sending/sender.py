@@ -15,12 +15,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from tocsin.delivery.channels.base import Destination, Failure, SendError, Transport
-from tocsin.delivery.records import Channel, DeliveryKey, Kind, Message
+from tocsin.delivery.channels.base import Failure, SendError, Transport
+from tocsin.delivery.records import DeliveryKey, Kind, Message
 from tocsin.delivery.sending import outcomes
 from tocsin.delivery.sending.batching import Batched
 from tocsin.delivery.sending.guards import Claim, ClaimStatus, Guards
-from tocsin.delivery.sending.slots import Slots
+from tocsin.delivery.sending.slots import Slot, Slots
 from tocsin.delivery.sending.timing import CALL_TIMEOUT
 from tocsin.delivery.sending.unit_of_work import DeliveryUnitOfWork, Outcome
 from tocsin.delivery.store.leases import LeasedDelivery
@@ -64,13 +64,13 @@ class Sender:
     def run_task(self, lease: str, keys: Sequence[DeliveryKey]) -> None:
         """Runs one task, whose deliveries are all of one kind."""
         if found := self._unit_of_work.read(lease, keys):
-            transport = self._transports[found[0][0].delivery.lane.kind]
+            transport = self._transports[found[0].delivery.lane.kind]
             waiting = deque(found)
-            self._to_renew |= {leased.id: None for leased, _ in found}
+            self._to_renew |= {leased.id: None for leased in found}
             try:
                 self._wait_for(self._start_all(waiting, transport, transport.rate_per_sec()))
             finally:
-                for leased, _ in waiting:
+                for leased in waiting:
                     self._to_renew.pop(leased.id, None)
 
     def renew(self) -> None:
@@ -95,25 +95,21 @@ class Sender:
         self._store_threads.shutdown()
 
     async def _start_all(
-        self,
-        waiting: deque[tuple[LeasedDelivery, Channel | None]],
-        transport: Transport,
-        rate: float | None,
+        self, waiting: deque[LeasedDelivery], transport: Transport, rate: float | None
     ) -> None:
         while waiting:
-            leased, channel = waiting[0]
-            destinations = transport.destinations(channel)
+            leased = waiting[0]
+            destinations = transport.destinations(leased.delivery.key.owner_id, leased.address)
             if rate is not None:
                 await self._wait_for_rate_limit(leased.delivery.lane.kind, rate)
-            call = object()
-            if await self._slots.take(call, destinations):
-                self._start(leased, self._deliver_in_slots(leased, transport, call, destinations))
+            if slot := await self._slots.take(destinations):
+                self._start(leased, self._deliver_in_slot(leased, transport, slot))
             else:
                 self._start(leased, self._postpone(leased))
             waiting.popleft()
 
     async def _deliver(
-        self, leased: LeasedDelivery, transport: Transport
+        self, leased: LeasedDelivery, transport: Transport, slot: Slot
     ) -> tuple[Outcome | None, Claim]:
         claim = await self._claim(leased.delivery.key)
         if claim.status == ClaimStatus.TAKEN:
@@ -127,23 +123,20 @@ class Sender:
         if not isinstance(message, Message):
             return message and Outcome(leased, message), claim
         try:
-            await _call(transport, message)
+            with slot.calling():
+                await _call(transport, message)
         except SendError as error:
             return outcomes.failed(leased, message, error, self._clock()), claim
         await self._mark_sent(claim)
-        return outcomes.sent(leased, self._clock()), claim._replace(status=ClaimStatus.SENT)
+        return outcomes.sent(leased, self._clock()), Claim(claim.key, claim.token, ClaimStatus.SENT)
 
-    async def _deliver_in_slots(
-        self,
-        leased: LeasedDelivery,
-        transport: Transport,
-        call: object,
-        destinations: Sequence[Destination],
+    async def _deliver_in_slot(
+        self, leased: LeasedDelivery, transport: Transport, slot: Slot
     ) -> None:
         try:
-            ending = await self._deliver(leased, transport)
+            ending = await self._deliver(leased, transport, slot)
         finally:
-            self._slots.free(call, destinations)
+            self._slots.free(slot)
         await self._settle(ending)
 
     async def _postpone(self, leased: LeasedDelivery) -> None:

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from time import monotonic
 
 from tocsin.delivery.channels.base import Destination
 
@@ -11,33 +12,60 @@ from tocsin.delivery.channels.base import Destination
 SLOW_SEC = 0.25
 
 
+class Slot:
+    """One message's place at each of its destinations."""
+
+    def __init__(self, destinations: Sequence[Destination]) -> None:
+        self.destinations = destinations
+        self.calling_since: float | None = None
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Only this time counts against a destination. The rest is spent on Tocsin's own stores."""
+        self.calling_since = monotonic()
+        try:
+            yield
+        finally:
+            self.calling_since = None
+
+
 class Slots:
     def __init__(self) -> None:
-        # For each destination, when each of its calls began, oldest first.
-        self._calls: defaultdict[str, dict[object, float]] = defaultdict(dict)
+        # For each destination, the slots that are taken, oldest first.
+        self._taken: defaultdict[str, dict[Slot, None]] = defaultdict(dict)
         self._freed = asyncio.Event()
 
-    async def take(self, call: object, destinations: Sequence[Destination]) -> bool:
-        """Takes a slot at each, or returns False if one of them is both full and slow."""
-        clock = asyncio.get_running_loop().time
-        while full := next(filter(self._is_full, destinations), None):
-            slow_at = next(iter(self._calls[full.name].values())) + SLOW_SEC
-            if not full.is_shared and clock() >= slow_at:
-                return False
+    async def take(self, destinations: Sequence[Destination]) -> Slot | None:
+        """Waits for room at each, or returns None if one of them is both full and slow."""
+        while full := self._first_full(destinations):
+            until_slow = None if full.is_shared else SLOW_SEC - self._oldest_call_sec(full)
+            if until_slow is not None and until_slow <= 0:
+                return None
             self._freed.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(None if full.is_shared else slow_at):
+                async with asyncio.timeout(until_slow):
                     await self._freed.wait()
+        slot = Slot(destinations)
         for destination in destinations:
-            self._calls[destination.name][call] = clock()
-        return True
+            self._taken[destination.name][slot] = None
+        return slot
 
-    def free(self, call: object, destinations: Sequence[Destination]) -> None:
-        for destination in destinations:
-            del self._calls[destination.name][call]
-            if not self._calls[destination.name]:
-                del self._calls[destination.name]
+    def free(self, slot: Slot) -> None:
+        for destination in slot.destinations:
+            taken = self._taken[destination.name]
+            del taken[slot]
+            if not taken:
+                del self._taken[destination.name]
         self._freed.set()
 
-    def _is_full(self, destination: Destination) -> bool:
-        return len(self._calls.get(destination.name, ())) >= destination.slots
+    def _first_full(self, destinations: Sequence[Destination]) -> Destination | None:
+        for destination in destinations:
+            if len(self._taken.get(destination.name, ())) >= destination.slots:
+                return destination
+        return None
+
+    def _oldest_call_sec(self, destination: Destination) -> float:
+        for slot in self._taken[destination.name]:
+            if slot.calling_since is not None:
+                return monotonic() - slot.calling_since
+        return 0

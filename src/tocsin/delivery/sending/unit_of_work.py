@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tocsin.delivery.channels.registry import KINDS
 from tocsin.delivery.digest import Digest, DigestKeys
+from tocsin.delivery.preferences import Preferences
 from tocsin.delivery.records import (
     Channel,
     Delivery,
@@ -24,6 +25,8 @@ from tocsin.delivery.store.leases import LeasedDelivery, Settlement
 from tocsin.storage.redis.meter import Count, Meter
 from tocsin.storage.sql.database import Database, Transaction
 from tocsin.times import Clock
+
+_NO_PREFERENCES = Preferences()
 
 
 class AlertLookups(NamedTuple):
@@ -50,13 +53,9 @@ class DeliveryUnitOfWork:
         self._lookups = lookups
         self._clock = clock
 
-    def read(
-        self, lease: str, keys: Sequence[DeliveryKey]
-    ) -> list[tuple[LeasedDelivery, Channel | None]]:
+    def read(self, lease: str, keys: Sequence[DeliveryKey]) -> list[LeasedDelivery]:
         with self._database.read() as tx:
-            leased = leases.read(tx, keys, lease)
-            found = channels_of(tx, [each.delivery for each in leased])
-        return [(each, found.get(each.delivery.channel_id or 0)) for each in leased]
+            return leases.read(tx, keys, lease)
 
     def extend(self, leased: Collection[tuple[int, int, str]]) -> None:
         self._database.transact(leases.extend, leased, self._clock() + LEASE)
@@ -118,9 +117,9 @@ class DeliveryUnitOfWork:
                 return Settlement(Status.SKIPPED, last_error="alert_stopped")
             if reason := reason_to_skip(delivery, channel, now):
                 return Settlement(Status.SKIPPED, last_error=reason)
-            if delivery.digests and digests[delivery.key] is None:
+            if delivery.key in digests and digests[delivery.key] is None:
                 return Settlement(Status.SKIPPED, last_error="no_jobs_left")
-            timezone = by_owner[delivery.key.owner_id].timezone
+            timezone = by_owner.get(delivery.key.owner_id, _NO_PREFERENCES).timezone
             return Message(str(delivery.key), channel, events, timezone, digests.get(delivery.key))
 
         return [check(delivery) for delivery in due]

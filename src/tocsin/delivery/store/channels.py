@@ -17,9 +17,8 @@ _ADDRESS_SUPPRESSION = (
     .where(suppressions.c.address_key == channels.c.address_key)
     .scalar_subquery()
 )
-_PLAIN = [f.name for f in fields(Channel) if f.name not in ("kind", "platform", "suppression")]
 _ALL = sa.select(
-    *channels.c[*_PLAIN, "kind", "platform"],
+    *(channels.c[field.name] for field in fields(Channel) if field.name != "suppression"),
     sa.case((channels.c.is_gone, Suppression.GONE), else_=_ADDRESS_SUPPRESSION),
 )
 _WITH_IDS = _ALL.where(json_rows.among(*channels.primary_key))
@@ -27,12 +26,11 @@ _OF_OWNERS = _ALL.where(json_rows.among(channels.c.owner_id))
 
 
 def _from_row(row: sa.Row[*tuple[Any, ...]]) -> Channel:
-    *_, kind, platform, reason = row
+    owner_id, channel_id, kind, address, address_key, created_at, platform, *rest, reason = row
+    platform = platform and Platform(platform)
+    rest.append(reason and Suppression(reason))
     return Channel(
-        kind=Kind(kind),
-        platform=platform and Platform(platform),
-        suppression=reason and Suppression(reason),
-        **dict(zip(_PLAIN, row, strict=False)),
+        owner_id, channel_id, Kind(kind), address, address_key, created_at, platform, *rest
     )
 
 
@@ -47,7 +45,7 @@ def get(tx: Transaction, owner_id: int | sa.ScalarSelect[int], channel_id: int) 
 
 def with_ids(tx: Transaction, keys: Collection[tuple[int, int]]) -> dict[int, Channel]:
     """`keys` are pairs of owner and channel."""
-    rows = tx.execute(_WITH_IDS, {"rows": keys})
+    rows = tx.execute(_WITH_IDS, {"rows": keys}).all()
     return {channel.channel_id: channel for channel in map(_from_row, rows)}
 
 

@@ -30,6 +30,9 @@ _WORST_FIRST = (Status.SKIPPED, Status.FAILED, Status.QUEUED, Status.SENDING, St
 _LONGEST_WAIT = 7 * DAY
 
 _events = msgspec.json.Decoder(list[Event])
+# Calling an enum is slow, and a backlog has very many rows.
+_LANES = {(kind, priority): Lane(kind, priority) for kind in Kind for priority in Priority}
+_STATUSES = {status: status for status in Status}
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,12 @@ def from_row(row: Sequence[Any]) -> Delivery:
     owner_id, number, kind, priority, channel_id, events, created_at, due_at, status, *rest = row
     return Delivery(
         DeliveryKey(owner_id, number),
-        Lane(Kind(kind), Priority(priority)),
+        _LANES[kind, priority],
         channel_id,
         _events.decode(events),
         created_at,
         due_at,
-        Status(status),
+        _STATUSES[status],
         *rest,
     )
 

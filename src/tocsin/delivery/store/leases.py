@@ -5,15 +5,14 @@ holder of its latest lease can begin or settle it. So whatever is lost on the wa
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from tocsin.delivery.channels.registry import KINDS
 from tocsin.delivery.records import Delivery, DeliveryKey, Event, Lane, Priority, Status
 from tocsin.delivery.store.deliveries import ALL, IN_QUIET_HOURS, KEY, events_text, from_row
-from tocsin.storage.schema import deliveries
+from tocsin.storage.schema import channels, deliveries
 from tocsin.storage.sql import bulk, json_rows, locks
 from tocsin.storage.sql.database import Transaction
 
@@ -21,14 +20,11 @@ _LEASED = [*KEY, deliveries.c.lease]
 
 
 class LeasedDelivery(NamedTuple):
-    """A delivery, and the lease under which a task was given it."""
+    """A delivery that a task was given."""
 
     delivery: Delivery
-    lease: str
-
-    @property
-    def id(self) -> tuple[int, int, str]:
-        return (*self.delivery.key, self.lease)
+    id: tuple[int, int, str]  # its key, and the task's lease
+    address: str | None  # of its channel, if it has one
 
 
 class Settlement(NamedTuple):
@@ -42,21 +38,36 @@ class Settlement(NamedTuple):
     priority: Priority | None = None  # None keeps it
 
 
-def _is_due(lane: Lane) -> sa.ColumnElement[bool]:
-    in_lane = (deliveries.c.kind == lane.kind) & (deliveries.c.priority == lane.priority)
+def _is_due(kind: sa.ColumnElement[str], priority: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    in_lane = (deliveries.c.kind == kind) & (deliveries.c.priority == priority)
     return in_lane & (deliveries.c.due_at <= sa.bindparam("now"))
 
 
-@cache
-def _earliest_due(*lanes: Lane) -> sa.Select[*tuple[Any, ...]]:
-    # The earliest, and not just any: that keeps the planner to the index.
-    earliest = sa.select(sa.func.min(deliveries.c.due_at))
-    return sa.select(*(earliest.where(_is_due(lane)).scalar_subquery() for lane in lanes))
+_LANES = json_rows.table(deliveries.c["kind", "priority"])
+# The earliest, and not just any: that keeps the planner to the index.
+_EARLIEST_IN_LANE = (
+    sa.select(deliveries.c.due_at)
+    .where(_is_due(*_LANES.c))
+    .order_by(deliveries.c.due_at)
+    .limit(1)
+    .scalar_subquery()
+)
+_LANES_DUE = sa.select(_LANES).where(_EARLIEST_IN_LANE.is_not(None))
 
 
 def lanes_due(tx: Transaction, lanes: Sequence[Lane], now: int) -> list[Lane]:
-    found = tx.execute(_earliest_due(*lanes), {"now": now}).one()
-    return [lane for lane, due_at in zip(lanes, found, strict=True) if due_at is not None]
+    found = set(tx.execute(_LANES_DUE, {"rows": lanes, "now": now}))
+    return [lane for lane in lanes if lane in found]
+
+
+_IS_DUE = _is_due(sa.bindparam("kind"), sa.bindparam("priority"))
+_EARLIEST_DUE = (
+    sa.select(*KEY)
+    .where(_IS_DUE)
+    .order_by(deliveries.c.due_at)
+    .limit(sa.bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
 
 
 def lock_due(tx: Transaction, lane: Lane, now: int, limit: int) -> list[DeliveryKey]:
@@ -67,13 +78,18 @@ def lock_due(tx: Transaction, lane: Lane, now: int, limit: int) -> list[Delivery
     """
     if not locks.hold_if_free(tx, f"lane {lane.kind} {lane.priority}"):
         return []
-    query = sa.select(*KEY).where(_is_due(lane)).order_by(deliveries.c.due_at).limit(limit)
-    rows = tx.execute(query.with_for_update(skip_locked=True), {"now": now})
+    rows = tx.execute(_EARLIEST_DUE, {**lane._asdict(), "now": now, "limit": limit}).all()
     return [DeliveryKey(*row) for row in rows]
 
 
 _WITH_KEYS = ALL.where(json_rows.among(*KEY))
-_ON_CHANNELS = ALL.where(json_rows.among(deliveries.c.owner_id, deliveries.c.channel_id))
+_MERGEABLE = (
+    ALL.where(json_rows.among(deliveries.c.owner_id, deliveries.c.channel_id))
+    .where(_IS_DUE, deliveries.c.attempts == 0)
+    .order_by(deliveries.c.owner_id, deliveries.c.created_at)
+    .limit(sa.bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
 
 
 def lock_mergeable(
@@ -81,14 +97,11 @@ def lock_mergeable(
 ) -> list[Delivery]:
     """These deliveries, and up to `limit` never attempted that are due on the same channels."""
     found = {d.key: d for d in map(from_row, tx.execute(_WITH_KEYS, {"rows": keys}))}
-    channels = {(key.owner_id, delivery.channel_id) for key, delivery in found.items()}
-    query = (
-        _ON_CHANNELS.where(_is_due(lane), deliveries.c.attempts == 0)
-        .order_by(deliveries.c.owner_id, deliveries.c.created_at)
-        .limit(limit)
-        .with_for_update(skip_locked=True)
+    on_channels = {(key.owner_id, delivery.channel_id) for key, delivery in found.items()}
+    rows = tx.execute(
+        _MERGEABLE, {**lane._asdict(), "rows": on_channels, "now": now, "limit": limit}
     )
-    found |= {d.key: d for d in map(from_row, tx.execute(query, {"rows": channels, "now": now}))}
+    found |= {d.key: d for d in map(from_row, rows)}
     return list(found.values())
 
 
@@ -137,14 +150,22 @@ def extend(tx: Transaction, leased: Iterable[tuple[int, int, str]], until: int) 
     tx.execute(_EXTEND, {"rows": leased, "until": until})
 
 
-_WITH_LEASE = ALL.where(json_rows.among(*_LEASED)).order_by(
-    deliveries.c.created_at, deliveries.c.number
+_ADDRESS = (
+    sa.select(channels.c.address)
+    .where(*(column == deliveries.c[column.name] for column in channels.primary_key))
+    .scalar_subquery()
+)
+_WITH_LEASE = (
+    ALL.add_columns(_ADDRESS)
+    .where(json_rows.among(*_LEASED))
+    .order_by(deliveries.c.created_at, deliveries.c.number)
 )
 
 
 def read(tx: Transaction, keys: Iterable[DeliveryKey], lease: str) -> list[LeasedDelivery]:
-    rows = tx.execute(_WITH_LEASE, {"rows": [(*key, lease) for key in keys]})
-    return [LeasedDelivery(from_row(row), lease) for row in rows]
+    rows = tx.execute(_WITH_LEASE, {"rows": [(*key, lease) for key in keys]}).all()
+    found = ((from_row(cells), address) for *cells, address in rows)
+    return [LeasedDelivery(each, (*each.key, lease), address) for each, address in found]
 
 
 _BEGIN = (
@@ -166,7 +187,8 @@ def begin(
     tx: Transaction, leased: Collection[LeasedDelivery], until: int
 ) -> set[tuple[int, int, str]]:
     """Counts an attempt for each delivery whose lease is still held, and returns their ids."""
-    return set(tx.execute(_BEGIN, {"rows": [each.id for each in leased], "until": until}))
+    rows = tx.execute(_BEGIN, {"rows": [each.id for each in leased], "until": until})
+    return set(map(tuple, rows.all()))
 
 
 _CALLS_A_PROVIDER = sa.and_(

@@ -10,11 +10,12 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 
 import aiohttp
+from yarl import URL
 
 from tocsin.delivery.channels.base import Destination, Failure, SendError, Transport
 from tocsin.delivery.channels.egress import EgressPolicy
 from tocsin.delivery.channels.webhook import SLOTS_PER_HOST, SLOTS_PER_OWNER, SLOTS_PER_URL, signed
-from tocsin.delivery.records import Channel, Message, Suppression
+from tocsin.delivery.records import Message, Suppression
 from tocsin.text import whole_number
 from tocsin.times import SECOND, Clock, from_datetime
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _CONNECT_TIMEOUT_SEC = 5
 _IDLE_CONNECTION_SEC = 4  # under most servers' own limit, so that Tocsin closes first
+_URLS_CACHED = 4096
 
 
 class _NotAllowed(OSError):
@@ -35,9 +37,9 @@ class WebhookTransport(Transport):
         self._egress = egress
         self._clock = clock
 
-    def destinations(self, channel: Channel | None) -> list[Destination]:
-        own = _destinations_of(channel.owner_id, channel.address) if channel else ()
-        return [*own, *super().destinations(channel)]
+    def destinations(self, owner_id: int, address: str | None) -> list[Destination]:
+        own = _destinations_of(owner_id, address) if address else ()
+        return [*own, *super().destinations(owner_id, address)]
 
     async def send(self, message: Message) -> None:
         (event,) = message.events
@@ -46,7 +48,7 @@ class WebhookTransport(Transport):
         try:
             # The reply's body is never read, so neither its size nor its speed can matter.
             async with self._session.post(
-                message.to.address, data=body, headers=headers, allow_redirects=False
+                _parsed(message.to.address), data=body, headers=headers, allow_redirects=False
             ) as reply:
                 status, retry_after = reply.status, reply.headers.get("Retry-After", "")
         except (aiohttp.ClientError, OSError) as error:
@@ -97,7 +99,15 @@ def _tls_context() -> ssl.SSLContext:
     return context
 
 
-@lru_cache(4096)
+@lru_cache(_URLS_CACHED)
+def _parsed(url: str) -> URL:
+    try:
+        return URL(url)
+    except ValueError as error:
+        raise aiohttp.InvalidURL(url) from error
+
+
+@lru_cache(_URLS_CACHED)
 def _destinations_of(owner_id: int, url: str) -> tuple[Destination, ...]:
     return (
         Destination(f"owner {owner_id}", SLOTS_PER_OWNER, is_shared=False),
