@@ -50,12 +50,12 @@ def measure(size: Size) -> list[Figure]:
         stack.enter_context(_on_few_cores())
         progress(f"Making {size.seconds * size.ticks_per_sec:,} ticks, and {size.alerts:,} alerts")
         market = Market(size, times.now() - MINUTE)
+        gc.freeze()  # or each full collection would walk the market
         handlers = stack.enter_context(handling(market))
         services, settings = stack.enter_context(open_tocsin())
         receiver = stack.enter_context(rig.receiving())
         progress("Storing the alerts, and packing the frames")
         store = stores.fill(services, market, receiver.hook)
-        gc.freeze()
 
         progress("Warming up")
         pids = {f"handler {n}": each.pid or 0 for n, each in enumerate(handlers.processes, 1)}

@@ -45,8 +45,10 @@ def fill(services: Services, market: Market, hook: str) -> Store:
             for symbol, is_above, target, recurs in zip(*columns, strict=True)
         )
         channels.result()
-    store.settle()
-    services.rebuilder.rebuild_all(range(PARTITIONS))
+        store.settle()
+        # One reads SQL while Redis takes the other's page.
+        halves = (range(first, PARTITIONS, 2) for first in range(2))
+        list(pool.map(services.rebuilder.rebuild_all, halves))
     return store
 
 
