@@ -14,7 +14,6 @@ from tocsin.cli import feed_live, feed_sources, output, reading
 from tocsin.cli.feed_sources import Feed
 from tocsin.errors import Misconfigured, TocsinError
 from tocsin.jobs.files.drafts import PostingHints
-from tocsin.prices.files.batches import ticks_in
 from tocsin.prices.files.rows import Hints
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ticks import Tick
@@ -22,7 +21,7 @@ from tocsin.producer.base import BufferedProducer
 from tocsin.producer.job_events import JobProducer
 from tocsin.producer.listening import REFUSED
 from tocsin.producer.outlets import Token
-from tocsin.producer.ticks import Producer, send_read
+from tocsin.producer.ticks import Producer, send_batch, send_read
 from tocsin.settings import DEFAULT_PARTITIONS, Settings
 from tocsin.text import printable
 from tocsin.web.tokens import Scope, issue_token
@@ -106,8 +105,10 @@ def feed(
 
 
 def _send_ticks(producer: Producer, item: Tick | TickBatch) -> None:
-    for tick in ticks_in(item) if isinstance(item, TickBatch) else [item]:
-        send_read(producer, tick)
+    if isinstance(item, TickBatch):
+        send_batch(producer, item)
+    else:
+        send_read(producer, item)
 
 
 def _refuse_options(*names: str, because: str) -> None:
