@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from tocsin.errors import Invalid
 from tocsin.prices.kernel import ticks
 from tocsin.prices.kernel.batch import TickBatch
-from tocsin.prices.kernel.reading import BatchBuilder, read_ticks
+from tocsin.prices.kernel.reading import read_ticks
 from tocsin.prices.kernel.ticks import IN_STOCK, SOLD_OUT, Tick, read_price, read_tick, read_time
 from tocsin.prices.rules.numbers import parse_price
 from tocsin.prices.rules.symbol import AssetType
@@ -217,17 +217,6 @@ def test_a_batch_has_what_each_tick_alone_gives(given):
     assert columns(batch) == columns(TickBatch.of(valid))
     for index, error in errors.items():
         assert outcome(read_tick, given[index], NOW) == (error.code, error.detail, None)
-
-
-def test_a_builder_keeps_nothing_of_a_tick_that_it_refuses():
-    builder = BatchBuilder()
-    builder.add({"symbol": "A", "price": 1}, NOW)
-    with pytest.raises(Invalid):
-        builder.add({"symbol": "B", "price": 2, "currency": "USD", "seq": -1}, NOW)
-    builder.add({"symbol": "A", "price": 3}, NOW + 1)
-    assert len(builder) == 2
-    expected = TickBatch.of([Tick("A", 1, NOW), Tick("A", 3, NOW + 1)])
-    assert columns(builder.batch()) == columns(expected)
 
 
 def test_a_generator_of_any_length_may_reuse_one_dict():

@@ -7,10 +7,10 @@ import numpy as np
 
 from tocsin.errors import Invalid, TooLarge
 from tocsin.prices.ingest.pipeline import Feeder
-from tocsin.prices.kernel import frames, json_ticks
+from tocsin.prices.kernel import frames
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ingest_batch import Record
-from tocsin.prices.kernel.reading import read_ticks
+from tocsin.prices.kernel.reading import read_ticks, read_usual_json
 from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.storage.redis.meter import Count
 from tocsin.streams.index import ShardProgress
@@ -58,11 +58,13 @@ def _ticks_in(record: StreamRecord, outcomes: Counter[str]) -> tuple[TickBatch, 
 
 def read_json(data: bytes, arrived_at: int, outcomes: Counter[str]) -> tuple[TickBatch, Faults]:
     """Reads one object, an array or JSON Lines, and counts the ticks that are not valid."""
-    usual = json_ticks.decode_any(data, MAX_JSON_TICKS)
-    items, faults = (usual, []) if usual else items_in(data, MAX_JSON_TICKS)
-    batch, errors = read_ticks(items, arrived_at)
-    for index, error in errors.items():
+    faults: list[Invalid] = []
+    reading = read_usual_json(data, arrived_at, MAX_JSON_TICKS, may_be_lines=True)
+    if reading is None:
+        items, faults = items_in(data, MAX_JSON_TICKS)
+        reading = read_ticks(items, arrived_at)
+    for index, error in reading.errors.items():
         outcomes[error.code] += 1
         if error.code in _MALFORMED:
             faults.append(Invalid(error.code, error.detail, f"ticks[{index}]"))
-    return batch, faults
+    return reading.batch, faults

@@ -16,7 +16,7 @@ from tocsin.prices.index.retry import checkpoint_all
 from tocsin.prices.ingest.pipeline import Feeder
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.ingest_batch import Record
-from tocsin.prices.kernel.reading import read_ticks
+from tocsin.prices.kernel.reading import Reading, read_ticks
 from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.prices.recording.recorder import Recorder
 from tocsin.storage.redis.meter import Count, Meter
@@ -45,13 +45,16 @@ class Intake:
         self._clock = clock
 
     def take_json(self, items: Sequence[object]) -> Report:
-        batch, errors = read_ticks(items, self._clock())
+        return self.take_reading(read_ticks(items, self._clock()))
+
+    def take_reading(self, reading: Reading) -> Report:
+        batch, errors = reading
         report = self.take(batch)
         if not errors:
             return report
         reasons = {index: error.code for index, error in errors.items()}
         self._meter.add_outcomes(Count.TICKS, Counter(reasons.values()))
-        indexes = [index for index in range(len(items)) if index not in errors]
+        indexes = [index for index in range(len(batch) + len(errors)) if index not in errors]
         reasons |= {indexes[row]: reason for row, reason in report.reasons.items()}
         return Report(report.accepted, dict(sorted(reasons.items())))
 

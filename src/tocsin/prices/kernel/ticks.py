@@ -1,12 +1,6 @@
 """Reads ticks from the fields of their JSON form: one at a time, or many into columns.
 
-`parse_price` and `parse_time` define what a price and a time are. They work in `Decimal` and
-`datetime`, and take over a microsecond each. But nearly every feed spells them in one of a few
-ways, such as `"167.57"` and `"2013-10-07T13:30:00.125Z"`, which need only a little arithmetic.
-
-So each usual spelling has a quick reading here. A quick reading never refuses a value. It either
-gives exactly what the general function would, or says that it is unsure, and then the general
-function decides.
+Each field is first tried in its usual form (see `spellings.py`), and then by its general rule.
 """
 
 from collections.abc import Iterable, Mapping
@@ -15,19 +9,24 @@ from math import inf
 from typing import Any, NamedTuple
 
 import cython
-import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
 from tocsin.errors import Invalid
 from tocsin.prices.rules.numbers import parse_price
 from tocsin.prices.rules.quote import NO_SEQ
 from tocsin.prices.rules.symbol import AssetType
-from tocsin.text import MAX_NAME_LENGTH, exact_decimal, is_name, whole_number
+from tocsin.text import MAX_NAME_LENGTH, is_name, whole_number
 from tocsin.times import parse_time
 
 if not cython.compiled:
-    from tocsin.prices.kernel.c_types import FloatView, IntView, i64
+    from tocsin.prices.kernel.c_types import i64
+    from tocsin.prices.kernel.spellings import (
+        price_of_float,
+        price_of_text,
+        time_of_epoch,
+        time_of_seconds,
+        time_of_text,
+    )
 
 MAX_CURRENCY_LENGTH = 16
 MAX_SEQ = 2**63 - 1
@@ -39,13 +38,6 @@ _ASSET_TYPES: dict[object, AssetType] = {kind.value: kind for kind in AssetType}
 
 _new_tuple = tuple.__new__  # what `Tick()` calls, by way of a slow function in Python
 
-# What a quick reading gives when it is unsure. They read no number below 0.
-_UNSURE = cython.declare(i64, -1)
-
-_E11 = cython.declare(i64, 100_000_000_000)
-_E14 = cython.declare(i64, 100_000_000_000_000)
-_E17 = cython.declare(i64, 100_000_000_000_000_000)
-
 
 class Tick(NamedTuple):
     symbol: str
@@ -56,45 +48,17 @@ class Tick(NamedTuple):
     asset_type: AssetType | None = None
 
 
-class JsonTick(msgspec.Struct, gc=False):
-    """A tick's fields, decoded and not yet checked. It is read as a dict of them would be."""
-
-    symbol: Any = None
-    price: Any = None
-    in_stock: Any = None
-    ts: Any = None
-    seq: Any = None
-    currency: Any = None
-    asset_type: Any = None
-
-
-def read_json_fraction(text: str) -> Any:
-    """A JSON number with a point or an exponent: a float if that keeps its digits, or a Decimal."""
-    number: float = _price_of_text(text) if len(text) <= 16 else _UNSURE
-    return exact_decimal(text) if number == _UNSURE else number
-
-
 def read_tick(fields: object, arrived_at: int) -> Tick:
     """Raises `Invalid`, whose code is the reason that the sender is given."""
-    tick = _TickReader()
+    tick = TickReader()
     tick.read(fields, arrived_at)
     values = tick.symbol, tick.price, tick.time, tick.seq, tick.currency, tick.asset_type
     return _new_tuple(Tick, values)
 
 
-@cython.final
-@cython.cclass
-class _TickReader:
+class TickReader:
     """Checks a tick's fields, and holds them until it reads the next."""
 
-    symbol: Any
-    price: float
-    time: i64
-    seq: i64
-    currency: Any
-    asset_type: Any
-
-    @cython.cfunc
     def read(self, item: Any, arrived_at: i64) -> None:
         if type(item) is dict:  # as for any mapping, but Cython makes it far faster
             fields: dict[str, Any] = item
@@ -102,12 +66,6 @@ class _TickReader:
             self._price(fields.get("price"), fields.get("in_stock"))
             self._place(fields.get("ts"), fields.get("seq"), arrived_at)
             self._classify(fields.get("asset_type"))
-        elif type(item) is JsonTick:
-            symbol, price, in_stock, ts, seq, currency, asset_type = astuple(item)
-            self._label(symbol, currency)
-            self._price(price, in_stock)
-            self._place(ts, seq, arrived_at)
-            self._classify(asset_type)
         elif isinstance(item, Mapping):
             self._label(item.get("symbol"), item.get("currency"))
             self._price(item.get("price"), item.get("in_stock"))
@@ -116,7 +74,6 @@ class _TickReader:
         else:
             raise Invalid("invalid_tick", "A tick is an object with a symbol and a price.")
 
-    @cython.cfunc
     def _label(self, symbol: object, currency: object) -> None:
         if not (_is_plain_name(symbol) or is_name(symbol)):
             raise Invalid(
@@ -131,7 +88,6 @@ class _TickReader:
             )
         self.symbol, self.currency = symbol, currency
 
-    @cython.cfunc
     def _price(self, price: object, in_stock: object) -> None:
         if in_stock is False:
             self.price = SOLD_OUT
@@ -142,80 +98,55 @@ class _TickReader:
         else:
             raise Invalid("invalid_in_stock", "in_stock is true or false.")
 
-    @cython.cfunc
     def _place(self, ts: object, seq: Any, arrived_at: i64) -> None:
         self.time = arrived_at if ts is None else read_time(ts)
         if seq is None:
             self.seq = NO_SEQ
             return
         self.seq = _plain_int(seq)
-        if self.seq == _UNSURE:
+        if self.seq < 0:
             number = whole_number(seq, MAX_SEQ)
             if number is None:
                 raise Invalid("invalid_seq", "A seq is a whole number from 0 to 2^63 - 1.")
             self.seq = number
 
-    @cython.cfunc
     def _classify(self, asset_type: object) -> None:
         self.asset_type = _ASSET_TYPES.get(asset_type) if isinstance(asset_type, str) else None
         if self.asset_type is None and asset_type is not None:
             raise Invalid("invalid_asset_type", "An asset type is stock or product.")
 
 
-@cython.cclass
 class TickColumns:
-    """Reads ticks into the columns of a batch, which grow as needed. It is not thread-safe."""
+    """Reads ticks into the columns of a batch, which start with `room` and grow as needed."""
 
-    tick: _TickReader
-    size: i64
-    arrays: list[Any]
-    counts: IntView
-    price: FloatView
-    time: IntView
-    seq: IntView
-    symbols: list[Any]
-    # These two stay empty until a run has either.
-    currencies: list[Any]
-    asset_types: list[Any]
-    # The labels of the last run.
-    symbol: Any
-    currency: Any
-    asset_type: Any
-
-    def __init__(self, room: i64 = 0) -> None:
-        self.tick, self.size = _TickReader(), 0
-        self.symbols, self.currencies, self.asset_types = [], [], []
-        self.symbol = self.currency = self.asset_type = None
+    def __init__(self, room: i64) -> None:
+        self.tick, self.size = TickReader(), 0
+        self.errors: dict[int, Invalid] = {}  # of the ticks that were not valid, by their indexes
+        self.symbols: list[str] = []
+        # These two stay empty until a run has either.
+        self.currencies: list[str | None] = []
+        self.asset_types: list[AssetType | None] = []
+        self.symbol = self.currency = self.asset_type = None  # of the last run
         self._use([np.empty(room, kind) for kind in (np.int64, np.float64, np.int64, np.int64)])
 
-    def __len__(self) -> int:
-        return self.size
+    def add_all(self, items: Iterable[object], arrived_at: i64) -> None:
+        for item in items:
+            self.add(item, arrived_at)
 
-    def add(self, fields: object, arrived_at: i64) -> None:
-        """Raises what `read_tick` would, and then adds nothing."""
-        self.tick.read(fields, arrived_at)
-        self._append(self.tick)
+    def add(self, item: object, arrived_at: i64) -> None:
+        try:
+            self.tick.read(item, arrived_at)
+        except Invalid as error:
+            # The traceback is many times the size of the error.
+            self.errors[self.size + len(self.errors)] = error.with_traceback(None)
+        else:
+            self.append(self.tick)
 
-    def add_valid(self, items: Iterable[object], arrived_at: i64) -> dict[int, Invalid]:
-        """Returns the errors of the others, by their indexes in `items`."""
-        errors = {}
-        index: i64
-        for index, item in enumerate(items):
-            try:
-                self.tick.read(item, arrived_at)
-            except Invalid as error:
-                errors[index] = error.with_traceback(None)  # which is many times the error's size
-            else:
-                self._append(self.tick)
-        return errors
-
-    @cython.cfunc
     def _use(self, arrays: list[Any]) -> None:
         self.arrays = arrays
         self.counts, self.price, self.time, self.seq = [array.data for array in arrays]
 
-    @cython.cfunc
-    def _append(self, tick: _TickReader) -> None:
+    def append(self, tick: TickReader) -> None:
         if self.size == len(self.price):
             self._use([np.resize(array, 2 * self.size + 64) for array in self.arrays])
         if (
@@ -230,8 +161,7 @@ class TickColumns:
         self.seq[self.size] = tick.seq
         self.size += 1
 
-    @cython.cfunc
-    def _start_run(self, tick: _TickReader) -> None:
+    def _start_run(self, tick: TickReader) -> None:
         self.symbol, self.currency, self.asset_type = tick.symbol, tick.currency, tick.asset_type
         run = len(self.symbols)
         self.counts[run] = 0
@@ -270,231 +200,50 @@ def _is_plain_name(value: Any) -> bool:
 
 @cython.cfunc
 def _plain_int(value: Any) -> i64:
+    """The value, if it is an int from 0 that fits in 63 bits, or else -1."""
     if type(value) is int and 0 <= value <= MAX_SEQ:
         number: i64 = value
         return number
-    return _UNSURE
+    return -1
 
 
 @cython.ccall
 def read_price(value: Any) -> float:
     """`parse_price`, faster."""
-    price: float = _UNSURE
-    if type(value) is str:
-        price = _price_of_text(value)
-    elif type(value) is float:
-        price = _price_of_float(value)
-        if price == _UNSURE:
-            price = _price_of_text(repr(value))
-    elif type(value) is Decimal:
-        price = _price_of_text(str(value))
-    elif (whole := _plain_int(value)) < 10 * _E14:
-        price = float(whole)
-    return parse_price(value) if price == _UNSURE else price
-
-
-@cython.cfunc
-def _price_of_text(text: str) -> float:
-    """Reads digits, with or without a point, and rounds them to 15, half to even.
-
-    The digits and the power of ten are both exact as doubles, so dividing them gives the double
-    that is nearest to the decimal.
-    """
-    digits: i64 = 0
-    divisor = 1.0
-    has_point = has_digit = False
-    first_dropped: i64 = -1
-    is_rest_zero = True
-    for character in text:
-        digit: i64 = ord(character) - ord("0")
-        if character == "." and not has_point:
-            has_point = True
-        elif not 0 <= digit <= 9:
-            return _UNSURE
-        elif digits < _E14:
-            digits, has_digit = 10 * digits + digit, True
-            if has_point:
-                divisor *= 10
-        elif not has_point:
-            return _UNSURE
-        elif first_dropped < 0:
-            first_dropped = digit
-        elif digit:
-            is_rest_zero = False
-    if first_dropped > 5 or (first_dropped == 5 and (digits % 2 == 1 or not is_rest_zero)):
-        digits += 1
-    return digits / divisor if has_digit and divisor <= 1e22 else _UNSURE
-
-
-@cython.cfunc
-def _price_of_float(value: float) -> float:
-    """Rounds the float's `repr` to 15 digits, without making the `repr`.
-
-    Scaled to 15 whole digits, the float differs from its `repr` by two roundings, each of at most
-    1.12e-16 of its size. So they round alike, unless they are that near to a half.
-    """
-    if not 1e-7 <= value < 1e15:
-        return _UNSURE
-    scale = 1.0
-    while value * (scale * 10) < 1e15:
-        scale *= 10
-    scaled = value * scale
-    digits: i64 = int(scaled + 0.5)
-    return digits / scale if abs(scaled - digits) < 0.5 - scaled * 2.3e-16 else _UNSURE
+    price: float = price_of_float(value) if type(value) is float else float(_plain_int(value))
+    if price >= 1e15:  # an int that needs rounding
+        price = -1.0
+    if price < 0:
+        text = _text_of(value)
+        price = price_of_text(text, 0, len(text))
+    if price < 0:
+        price = parse_price(value)
+    return price
 
 
 @cython.ccall
 def read_time(value: Any) -> i64:
     """`parse_time`, faster."""
-    moment: i64 = _UNSURE
-    if type(value) is str:
-        moment = _time_of_rfc3339(value)
-        if moment == _UNSURE:
-            moment = _time_of_epoch_text(value)
-    elif type(value) is float:
-        moment = _time_of_seconds(value)
-        if moment == _UNSURE:
-            moment = _time_of_epoch_text(repr(value))
-    elif type(value) is Decimal:
-        moment = _time_of_epoch_text(str(value))
-    elif (whole := _plain_int(value)) != _UNSURE:
-        moment = _time_of_epoch(whole, 0)
-    if moment == _UNSURE:
+    moment: i64 = _plain_int(value)
+    if moment >= 0:
+        return time_of_epoch(moment, 0)
+    if type(value) is float:
+        moment = time_of_seconds(value)
+    if moment < 0:
+        text = _text_of(value)
+        moment = time_of_text(text, 0, len(text))
+    if moment < 0:
         moment = parse_time(value)
     return moment
 
 
 @cython.cfunc
-def _time_of_epoch(whole: i64, millionths: i64) -> i64:
-    """The number's size tells its unit: seconds, ms, µs or ns."""
-    if whole < _E11:
-        return whole * 1_000_000 + millionths
-    if whole < _E14:
-        return whole * 1000 + millionths // 1000
-    return whole if whole < _E17 else whole // 1000
-
-
-@cython.cfunc
-def _time_of_epoch_text(text: str) -> i64:
-    if len(text) > 28:  # past which `Decimal` rounds
-        return _UNSURE
-    whole: i64 = 0
-    millionths: i64 = 0
-    worth: i64 = 100_000  # of the fraction's next digit
-    has_point = ends_in_digit = False
-    for character in text:
-        digit: i64 = ord(character) - ord("0")
-        if character == "." and ends_in_digit and not has_point:
-            has_point = True
-        elif not 0 <= digit <= 9:
-            return _UNSURE
-        elif has_point:
-            millionths += digit * worth
-            worth //= 10
-        elif whole < 9 * _E17:  # or it might not fit in 63 bits
-            whole = 10 * whole + digit
-        else:
-            return _UNSURE
-        ends_in_digit = character != "."
-    return _time_of_epoch(whole, millionths) if ends_in_digit else _UNSURE
-
-
-@cython.cfunc
-def _time_of_seconds(value: float) -> i64:
-    """Cuts the float's `repr` off at the microsecond, without making the `repr`.
-
-    In this range each microsecond has a double of its own. If the float is one of those, that is
-    its `repr`. If not, it lies between the same two microseconds as its `repr` does.
-    """
-    if not 1 <= value < 4e9:
-        return _UNSURE
-    nearest: i64 = int(value * 1e6 + 0.5)
-    return nearest - 1 if nearest / 1e6 > value else nearest
-
-
-@cython.cfunc
-def _time_of_rfc3339(text: str) -> i64:
-    """Reads `2013-10-07T09:30:00.125-04:00`. The fraction is optional, and the offset may be Z."""
-    size = len(text)
-    if not 20 <= size <= 35:
-        return _UNSURE
-    zone = size - 1 if text[size - 1] == "Z" else size - 6
-    if not (zone == 19 or zone > 20):
-        return _UNSURE
-
-    # Iterating is several times faster than indexing.
-    local: i64 = 0  # such as 20131007093000
-    millionths: i64 = 0
-    place: i64
-    for place, character in enumerate(text):
-        if place == zone:
-            break
-        digit: i64 = ord(character) - ord("0")
-        if place in (4, 7):
-            is_expected = character == "-"
-        elif place == 10:
-            is_expected = character in "T "
-        elif place in (13, 16):
-            is_expected = character == ":"
-        elif place == 19:
-            is_expected = character == "."
-        else:
-            is_expected = 0 <= digit <= 9
-            if place < 19:
-                local = 10 * local + digit
-            elif place < 26:
-                millionths = 10 * millionths + digit
-        if not is_expected:
-            return _UNSURE
-    for _ in range(max(zone, 20), 26):
-        millionths *= 10
-
-    days = _days_since_1970(local // 1_000_000)
-    seconds = _seconds_of_day(local % 1_000_000)
-    offset = 0 if zone == size - 1 else _offset_sec(text, zone)
-    if days == _UNSURE or seconds == _UNSURE or offset == _UNSURE:
-        return _UNSURE
-    return (days * 86_400 + seconds - offset) * 1_000_000 + millionths
-
-
-@cython.cfunc
-def _days_since_1970(date: i64) -> i64:
-    """Takes a date such as 20131007. It reads only years in which every fourth is a leap year."""
-    year, month, day = date // 10_000, date // 100 % 100, date % 100
-    if not (1970 < year < 2100 and 1 <= month <= 12):
-        return _UNSURE
-    first = _days_before(year, month)
-    is_in_month = 1 <= day <= 28 or 1 <= day <= _days_before(year, month + 1) - first
-    return first + day - 1 if is_in_month else _UNSURE
-
-
-@cython.cfunc
-def _days_before(year: i64, month: i64) -> i64:
-    # Years are counted from March, so that a leap day comes last. Then any five months in a row
-    # have 153 days. 1 March 1968 is 671 days before 1970.
-    months = (year - 1968) * 12 + month - 3
-    return months // 12 * 1461 // 4 + (months % 12 * 153 + 2) // 5 - 671
-
-
-@cython.cfunc
-def _seconds_of_day(clock: i64) -> i64:
-    """Takes a time of day such as 93000, which is 09:30:00."""
-    hours, minutes, seconds = clock // 10_000, clock // 100 % 100, clock % 100
-    is_valid = hours < 24 and minutes < 60 and seconds < 60
-    return (hours * 60 + minutes) * 60 + seconds if is_valid else _UNSURE
-
-
-@cython.cfunc
-def _offset_sec(text: str, start: i64) -> i64:
-    """Reads `-04:00`. An offset is whole minutes, so it is never taken for `_UNSURE`."""
-    if text[start] not in "+-" or text[start + 3] != ":":
-        return _UNSURE
-    clock: i64 = 0
-    for place in range(start + 1, start + 6):
-        if place != start + 3:
-            digit: i64 = ord(text[place]) - ord("0")
-            if not 0 <= digit <= 9:
-                return _UNSURE
-            clock = 10 * clock + digit
-    seconds = _seconds_of_day(100 * clock)
-    return seconds if text[start] == "+" or seconds == _UNSURE else -seconds
+def _text_of(value: Any) -> bytes:
+    """How a number or a text is spelt. Anything else gives what no quick reading takes."""
+    if type(value) is not str and type(value) is not float and type(value) is not Decimal:
+        return b""
+    text: str = value if type(value) is str else str(value)
+    try:
+        return text.encode("utf-8")
+    except UnicodeEncodeError:
+        return b""

@@ -7,7 +7,8 @@ from flask import request
 
 from tocsin.forms import Choice, about
 from tocsin.prices.alerts.schemas import Decimal15
-from tocsin.prices.kernel import frames, json_ticks
+from tocsin.prices.kernel import frames
+from tocsin.prices.kernel.reading import read_ticks, read_usual_json
 from tocsin.prices.kernel.verdicts import fate_of
 from tocsin.prices.rules.symbol import AssetType
 from tocsin.web.blueprint import (
@@ -63,8 +64,11 @@ def post_ticks() -> dict[str, Any]:
     if request.mimetype == frames.CONTENT_TYPE:
         report = services().intake.take(frames.decode(body, MAX_TICKS))
     else:
-        items = json_ticks.decode_array(body, MAX_TICKS) or json_array("ticks", MAX_TICKS)
-        report = services().intake.take_json(items)
+        now = services().clock()
+        reading = read_usual_json(body, now, MAX_TICKS)
+        if reading is None:
+            reading = read_ticks(json_array("ticks", MAX_TICKS), now)
+        report = services().intake.take_reading(reading)
 
     others: dict[str, list[dict[str, object]]] = {"dropped": [], "held": [], "rejected": []}
     for index, reason in report.reasons.items():
