@@ -12,10 +12,10 @@ import zstandard
 from tests.fuzz import screening
 from tocsin import times
 from tocsin.errors import Invalid, TooLarge
-from tocsin.prices.kernel import frames, json_ticks
+from tocsin.prices.kernel import frames
 from tocsin.prices.kernel.batch import TickBatch
 from tocsin.prices.kernel.name_table import UNKNOWN, NameTable
-from tocsin.prices.kernel.reading import read_ticks
+from tocsin.prices.kernel.reading import read_ticks, read_usual_json
 from tocsin.prices.kernel.ticks import IN_STOCK, SOLD_OUT, Tick, read_price, read_time
 from tocsin.prices.rules.numbers import parse_price
 from tocsin.streams.payloads import items_in
@@ -71,9 +71,10 @@ def frame_columns(data):
 
 def json_document(data):
     items, faults = items_in(data, MOST_JSON_TICKS)
-    batch, errors = _read(items)
-    if (quickly := json_ticks.decode_any(data, MOST_JSON_TICKS)) is not None:
-        quick_batch, quick_errors = _read(quickly)
+    batch, errors = _plain(read_ticks(items, screening.ARRIVED_AT))
+    quickly = read_usual_json(data, screening.ARRIVED_AT, MOST_JSON_TICKS, may_be_lines=True)
+    if quickly is not None:
+        quick_batch, quick_errors = _plain(quickly)
         assert (_rows(quick_batch), quick_errors, []) == (_rows(batch), errors, faults)
     return _outcome_of(batch, data), errors, [fault.code for fault in faults]
 
@@ -148,8 +149,8 @@ def _packed(values):
     return [8, b"".join(value.to_bytes(8, "little", signed=True) for value in values)]
 
 
-def _read(items):
-    batch, errors = read_ticks(items, screening.ARRIVED_AT)
+def _plain(reading):
+    batch, errors = reading
     return batch, {index: (error.code, error.detail) for index, error in errors.items()}
 
 
