@@ -7,6 +7,7 @@ at a time to the functions that read ticks, which give the result or the error.
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
@@ -16,6 +17,7 @@ import numpy as np
 from tocsin import times
 from tocsin.errors import Invalid
 from tocsin.prices.kernel.batch import Ints, Mask
+from tocsin.prices.kernel.frame_loops import survey_names
 from tocsin.prices.kernel.tick_buffer import NO_LABEL, Label, TickTable
 from tocsin.prices.kernel.ticks import IN_STOCK, MAX_SEQ, SOLD_OUT, read_price, read_tick, read_time
 from tocsin.prices.rules.numbers import DIGITS
@@ -23,7 +25,6 @@ from tocsin.prices.rules.quote import NO_SEQ
 from tocsin.prices.rules.symbol import AssetType
 from tocsin.producer import columns
 from tocsin.producer.columns import Array, Column
-from tocsin.text import MAX_NAME_LENGTH
 
 _MICROSECONDS = np.dtype("datetime64[us]")
 _FAR_YEARS = np.array(["1600", "10001"], "datetime64[Y]")  # beyond the range of times
@@ -295,11 +296,11 @@ def _nothing(values: Array, kind: type = object) -> tuple[Array, Mask]:
 
 
 def _plain_symbols(values: Array) -> tuple[Array, Mask]:
-    names = values.tolist()
-    if set(map(type, names)) != {str} or not "".join(names).isprintable():
-        return _nothing(values)
-    lengths = np.fromiter(map(len, names), np.int64, len(names))
-    return np.fromiter(names, object, len(names)), (lengths > 0) & (lengths <= MAX_NAME_LENGTH)
+    """Accepts all or none."""
+    with suppress(TypeError):  # one is not a string
+        if survey_names("\n".join(values.tolist())) == (len(values), True, True):
+            return values.astype(object), np.ones(len(values), np.bool_)
+    return _nothing(values)
 
 
 def _plain_prices(values: Array) -> tuple[Array, Mask]:
@@ -307,9 +308,11 @@ def _plain_prices(values: Array) -> tuple[Array, Mask]:
     if values.dtype.kind not in "iuf":
         return _nothing(values, np.float64)
     with np.errstate(over="ignore"):
-        prices = values.astype(np.float64)
-        digits = np.rint(prices * 1e6)
-    return prices, (np.abs(digits) < 10**DIGITS) & (digits / 1e6 == prices)
+        prices = np.multiply(values, 1e6, dtype=np.float64)
+    np.rint(prices, out=prices)
+    fits = (prices < 10**DIGITS) & (prices > -(10**DIGITS))
+    prices /= 1e6
+    return prices, fits & (prices == values)
 
 
 def _plain_times(values: Array) -> tuple[Array, Mask]:
@@ -324,7 +327,11 @@ def _plain_times(values: Array) -> tuple[Array, Mask]:
     numbers = values.astype(np.int64)
     unit = int(np.searchsorted(_EPOCH_UNITS_FROM[1:], numbers.max(), "right"))
     is_read = numbers >= _EPOCH_UNITS_FROM[unit]
-    return numbers // 1000 if unit == 3 else numbers * 1000 ** (2 - unit), is_read
+    if unit == 3:
+        numbers //= 1000
+    elif unit < 2:
+        numbers *= 1000 ** (2 - unit)
+    return numbers, is_read
 
 
 def _plain_seqs(values: Array) -> tuple[Array, Mask]:

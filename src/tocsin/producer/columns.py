@@ -18,6 +18,7 @@ from tocsin.prices.kernel.tick_buffer import number_objects, number_records
 Array = NDArray[Any]
 
 _ARROW_NUMBER = re.compile(r"u?int\d+|float|double")
+_STRINGS = ("str", "string", "large_string")  # as pandas and Arrow name their types
 
 
 class Column(NamedTuple):
@@ -144,21 +145,20 @@ def _of_dictionary(dictionary: Any, codes: Array) -> Column:
     shifted = np.add(codes, 1, dtype=np.int64)
     is_used = np.bincount(shifted, minlength=1) > 0
     entries = dictionary.take(np.flatnonzero(is_used[1:]))
-    if hasattr(entries, "to_pylist") and not _is_typed_in_numpy(entries.type):
-        used = Column(_objects(entries.to_pylist()))
-    elif str(getattr(entries, "dtype", "")) in ("str", "string"):
+    if str(getattr(entries, "type", getattr(entries, "dtype", ""))) in _STRINGS:
         used = Column(np.asarray(entries))
+    elif hasattr(entries, "to_pylist") and not _is_typed_in_numpy(entries.type):
+        used = Column(_objects(entries.to_pylist()))
     else:
         used = _column(entries)
-    # The place of each entry in `used.values`. One more value is added there, for the nulls.
-    inner = np.arange(used.size) if used.places is None else used.places
+    # Each entry's place in `used.values`. A null's is one more value, at their end.
     places = np.full(len(is_used), len(used.values))
-    places[1:][is_used[1:]] = inner
-    nulls = np.zeros(len(used.values), np.bool_) if used.nulls is None else used.nulls
-    if not is_used[0]:
-        return used._replace(places=places.take(shifted))
-    values = np.append(used.values, np.zeros(1, used.values.dtype))
-    return Column(values, places.take(shifted), np.append(nulls, True), used.has_zone)
+    places[1:][is_used[1:]] = np.arange(used.size) if used.places is None else used.places
+    if is_used[0]:
+        nulls = np.zeros(len(used.values), np.bool_) if used.nulls is None else used.nulls
+        values = np.append(used.values, np.zeros(1, used.values.dtype))
+        used = used._replace(values=values, nulls=np.append(nulls, True))
+    return used._replace(places=places.take(shifted))
 
 
 def _is_typed_in_numpy(arrow_type: Any) -> bool:
@@ -168,20 +168,32 @@ def _is_typed_in_numpy(arrow_type: Any) -> bool:
 def shared(column: Column) -> Column:
     """The column with equal values listed once, so that each need be read only once."""
     values = column.values
-    if column.places is not None:
-        return column
-    places = np.empty(len(values), np.int64)
-    if values.dtype.kind in "Ubf" and values.itemsize and column.nulls is None:
-        width = -(-values.itemsize // 8)
-        words = np.ascontiguousarray(values).view(f"S{values.itemsize}").astype(f"S{8 * width}")
-        firsts = np.empty_like(places)
-        count = number_records(words.view(np.int64).data, width, places.data, firsts.data)
-        return Column(values[firsts[:count]], places)
-    items = values.tolist() if values.dtype.kind == "O" else list(values)
     if column.nulls is not None:
-        for row in np.flatnonzero(column.nulls).tolist():
-            items[row] = None
-    return Column(_objects(number_objects(items, places.data)), places)
+        values = values.astype(object)
+        values[column.nulls] = None
+    if values.dtype.kind in "Ubf" and values.itemsize:
+        distinct, places = _number_bytes(values)
+    else:
+        # Many rows are often one object. Numbering by identity first is quicker, as it reads none.
+        objects = values if values.dtype.kind == "O" else _objects(list(values))
+        distinct, places = _number_bytes(objects)
+        numbers = np.empty(len(distinct), np.int64)
+        distinct = _objects(number_objects(distinct.tolist(), numbers.data))
+        if len(distinct) < len(numbers):
+            places = numbers.take(places)
+    if column.places is None:
+        return Column(distinct, places)
+    is_same = len(distinct) == len(values)
+    return Column(distinct, column.places if is_same else places.take(column.places))
+
+
+def _number_bytes(values: Array) -> tuple[Array, Ints]:
+    """The values that differ in their bytes, and each row's place among them."""
+    width = -(-values.itemsize // 8)
+    records = np.frombuffer(values.tobytes(), f"S{values.itemsize}").astype(f"S{8 * width}")
+    places, firsts = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
+    count = number_records(records.view(np.int64).data, width, places.data, firsts.data)
+    return values[firsts[:count]], places
 
 
 def _objects(items: list[Any]) -> Array:

@@ -1,27 +1,39 @@
-"""Arranges a buffer's ticks as frames want them: each symbol's together, in the order they came."""
+"""Arranges ticks as frames want them: each symbol's together, in the order they came.
 
+A table that is grouped must list each of its symbols once, as a buffer's does.
+"""
+
+import zlib
 from collections.abc import Iterator, Sequence
-from itertools import repeat
 from typing import TypeVar
 
 import numpy as np
 
 from tocsin.prices.kernel.batch import Ints, TickBatch, starts_of
-from tocsin.prices.kernel.tick_buffer import NO_LABEL, TickBuffer, TickTable, sort_rows
-from tocsin.prices.rules.ids import partition_for
+from tocsin.prices.kernel.tick_buffer import (
+    NO_LABEL,
+    TickBuffer,
+    TickTable,
+    find_prefixes,
+    pick,
+    sort_rows,
+)
 
 T = TypeVar("T")
 
 
-def by_name(buffer: TickBuffer) -> TickBatch:
-    table = buffer.table()
-    order = sorted(range(len(table.symbols)), key=table.symbols.__getitem__)
+def by_name(table: TickTable) -> TickBatch:
+    # Sorting numbers first leaves the names nearly in order, and those `sorted` takes in one pass.
+    prefixes = np.empty(len(table.symbols), np.int64)
+    find_prefixes(table.symbols, prefixes.data)
+    order = sorted(prefixes.argsort().tolist(), key=table.symbols.__getitem__)
     return _grouped(table, np.array(order, np.int64))[0]
 
 
-def by_partition(buffer: TickBuffer, partitions: int) -> Iterator[tuple[int, TickBatch]]:
-    table = buffer.table()
-    partition = np.fromiter(map(partition_for, table.symbols, repeat(partitions)), np.uint16)
+def by_partition(table: TickTable, partitions: int) -> Iterator[tuple[int, TickBatch]]:
+    # `ids.partition_for`, with no Python for each symbol.
+    checksums = np.fromiter(map(zlib.crc32, map(str.encode, table.symbols)), np.uint32)
+    partition = (checksums % partitions).astype(np.uint16)  # which numpy sorts by radix
     batch, run_symbols = _grouped(table, partition.argsort(kind="stable"))
     runs_of = np.bincount(partition[run_symbols])
     run_ends, row_ends = runs_of.cumsum().tolist(), [0, *batch.counts.cumsum().tolist()]
@@ -39,7 +51,7 @@ def joined(batches: Sequence[TickBatch]) -> TickBatch:
         return batches[0]
     buffer = TickBuffer()
     buffer.extend(table_of(TickBatch.join(batches)))
-    return by_name(buffer)
+    return by_name(buffer.table())
 
 
 def table_of(batch: TickBatch) -> TickTable:
@@ -80,9 +92,9 @@ def _grouped(table: TickTable, order: Ints) -> tuple[TickBatch, Ints]:
         is_first[starts_of(counts)] = True
         firsts = np.flatnonzero(is_first)
         run_symbols, counts = table.symbol[rows[firsts]], np.diff(firsts, append=len(rows))
-        labels = _pick(table.labels, label[firsts])
+        labels = pick(table.labels, label[firsts].data)
     batch = TickBatch(
-        _pick(table.symbols, run_symbols),
+        pick(table.symbols, run_symbols.data),
         counts,
         table.price.take(rows),
         table.time.take(rows),
@@ -103,10 +115,6 @@ def _part(batch: TickBatch, runs: slice, counts: Ints, rows: slice) -> TickBatch
         _if_any(batch.currencies[runs]),
         _if_any(batch.asset_types[runs]),
     )
-
-
-def _pick(items: list[T], places: Ints) -> list[T]:
-    return [items[place] for place in places.tolist()]
 
 
 def _if_any(labels: Sequence[T]) -> Sequence[T]:

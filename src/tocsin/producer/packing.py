@@ -23,11 +23,11 @@ def pack_ticks(
     Each symbol's ticks keep their order. Those with no `ts` get the present time. Raises
     `TocsinError` for a tick that is not valid, with the tick's index as its `field`.
     """
-    buffer = TickBuffer()
     if columns or is_table(ticks):
         table, refusals = read_columns(ticks, columns, utc, times.now())
         refusals.raise_first()
-        buffer.extend(table)
     else:
+        buffer = TickBuffer()
         buffer.read_all(ticks, times.now())
-    return frames.encode(grouping.by_name(buffer))
+        table = buffer.table()
+    return frames.encode(grouping.by_name(table))

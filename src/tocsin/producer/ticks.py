@@ -154,7 +154,9 @@ class Producer(BufferedProducer[TickBatch]):
         with self._lock:
             if len(self._buffer):
                 # In this order, a Ctrl-C in between can repeat some ticks, and can't lose any.
-                for number, batch in grouping.by_partition(self._buffer, self._queues.partitions):
+                for number, batch in grouping.by_partition(
+                    self._buffer.table(), self._queues.partitions
+                ):
                     self._queues.add(number, batch)
                 self._buffer.clear()
 

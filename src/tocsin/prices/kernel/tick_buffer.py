@@ -6,7 +6,6 @@ which is stable, and whatever must be done with a name is done once for all of i
 """
 
 import secrets
-from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -17,12 +16,13 @@ import numpy as np
 from tocsin import times
 from tocsin.errors import Invalid
 from tocsin.prices.kernel.batch import Floats, Ints
-from tocsin.prices.kernel.ticks import Tick, read_tick
+from tocsin.prices.kernel.ticks import Tick
 from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.prices.rules.symbol import AssetType
 
 if not cython.compiled:
     from tocsin.prices.kernel.c_types import FloatView, IntView, i64
+    from tocsin.prices.kernel.ticks import TickReader
 
 Label = tuple[str | None, AssetType | None]  # a currency and an asset type
 NO_LABEL: Label = (None, None)
@@ -30,7 +30,7 @@ NO_LABEL: Label = (None, None)
 # A tick dated further ahead of the clock than this is refused.
 MOST_AHEAD = times.MINUTE
 
-_UNSTAMPED = -(2**63)
+_UNSTAMPED = cython.declare(i64, times.EARLIEST - 1)
 _KINDS = (np.int64, np.int64, np.float64, np.int64, np.int64)
 _FACTOR = cython.declare(i64, secrets.randbits(63) | 1)  # so that no input collides every time
 
@@ -82,7 +82,7 @@ class TickBuffer:
         return TickTable(list(self._symbols), list(self._labels), *columns)
 
     def add(self, tick: Tick) -> None:
-        self._add(tick, tick.time)
+        self._add(tick.symbol, tick.price, tick.time, tick.seq, tick.currency, tick.asset_type)
 
     def extend(self, table: TickTable) -> None:
         end = self._size + len(table.price)
@@ -94,14 +94,15 @@ class TickBuffer:
         price[:], time[:], seq[:] = table.price, table.time, table.seq
         self._size, self._room = end, 0
 
-    def read_all(self, items: Iterable[object], arrived_at: int) -> None:
+    def read_all(self, items: Iterable[object], arrived_at: i64) -> None:
         """Raises `Invalid` at the first item that is not a valid tick."""
+        tick: TickReader = TickReader()
         for item in items:
             try:
-                tick: Any = read_tick(item, arrived_at)
+                tick.read(item, arrived_at)
             except Invalid as error:
                 raise Invalid(error.code, error.detail, f"ticks[{self._size}]") from None
-            self._add(tick, tick[2])
+            self._add(tick.symbol, tick.price, tick.time, tick.seq, tick.currency, tick.asset_type)
 
     def allow(self, room: i64) -> None:
         """Says how many more ticks `read_live` may add before it must ask for room."""
@@ -112,41 +113,45 @@ class TickBuffer:
         items: Iterable[object],
         lock: AbstractContextManager[object],
         ask_for_room: Callable[[], None],
-        refused: Counter[str],
+        refused: Any,
     ) -> None:
         """Adds each tick as it comes, so that another thread can take it while `items` waits.
 
-        It holds `lock` only to add a tick, or to count one in `refused`.
+        It holds `lock` only to add a tick, or to count one in the `Counter` of the `refused`.
         """
-        read, unstamped = read_tick, _UNSTAMPED
-        horizon: i64 = times.now() + MOST_AHEAD
+        tick: TickReader = TickReader()
+        horizon: i64 = _UNSTAMPED
         for item in items:
             try:
-                tick: Any = read(item, unstamped)
+                tick.read(item, _UNSTAMPED)
             except Invalid as error:
                 with lock:
                     refused[error.code] += 1
                 continue
-            time: i64 = times.now() if tick[2] == unstamped else tick[2]
+            time: i64 = times.now() if tick.time == _UNSTAMPED else tick.time
             if self._room <= 0:
                 ask_for_room()
-            if time > horizon:  # only now is the clock worth reading
+            if time > horizon:  # only then is the clock worth reading again
                 horizon = times.now() + MOST_AHEAD
             with lock:
                 if time > horizon:
                     refused[Verdict.FUTURE_TIME.reason] += 1
                 else:
-                    self._add(tick, time)
+                    self._add(
+                        tick.symbol, tick.price, time, tick.seq, tick.currency, tick.asset_type
+                    )
 
     @cython.cfunc
-    def _add(self, tick: Any, time: i64) -> None:
+    def _add(
+        self, symbol: object, price: float, time: i64, seq: i64, currency: object, kind: object
+    ) -> None:
         row = self._size
         if row == len(self._price):
             self._grow(row + 1)
-        self._symbol[row] = _number_of(tick[0], self._symbols)
-        self._price[row], self._time[row], self._seq[row] = tick[1], time, tick[3]
-        has_label = tick[4] is not None or tick[5] is not None
-        self._label[row] = _number_of(tick[4:], self._labels) if has_label else 0
+        self._symbol[row] = _number_of(symbol, self._symbols)
+        self._price[row], self._time[row], self._seq[row] = price, time, seq
+        has_label = currency is not None or kind is not None
+        self._label[row] = _number_of((currency, kind), self._labels) if has_label else 0
         self._size += 1
         self._room -= 1
 
@@ -179,6 +184,21 @@ def _renumber(places: IntView, keys: list[Any], numbers: dict[Any, Any], out: In
         if known[place] < 0:
             known[place] = _number_of(keys[place], numbers)
         out[row] = known[place]
+
+
+def pick(items: list[Any], places: IntView) -> list[Any]:
+    return [items[places[index]] for index in range(len(places))]
+
+
+def find_prefixes(names: list[Any], prefixes: IntView) -> None:
+    """Makes a number of each name's first nine characters. For ASCII they sort as the names do."""
+    for index in range(len(names)):
+        name: str = str(names[index])
+        prefix: i64 = 0
+        for place in range(9):
+            code: i64 = ord(name[place]) if place < len(name) else 0
+            prefix = prefix << 7 | min(code, 127)
+        prefixes[index] = prefix
 
 
 def sort_rows(keys: IntView, starts: IntView, rows: IntView) -> None:
