@@ -4,6 +4,7 @@ import random
 from base64 import b64decode
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from types import SimpleNamespace
 
 import pytest
@@ -12,12 +13,15 @@ from botocore.exceptions import ClientError, ReadTimeoutError
 from tests.harness import START, at
 from tests.servers import wait_until
 from tests.streams.wire import Wire
+from tests.units.test_frames import ticks_of
 from tocsin import Producer, TocsinError, aws, times
 from tocsin.prices.kernel import frames
-from tocsin.prices.kernel.ticks import Tick
+from tocsin.prices.kernel.batch import TickBatch
+from tocsin.prices.kernel.ticks import Tick, read_tick
 from tocsin.prices.rules.ids import partition_for
 from tocsin.producer import lines
 from tocsin.producer.merging import Merger
+from tocsin.producer.ticks import send_batch
 from tocsin.times import HOUR
 
 
@@ -112,6 +116,80 @@ def test_what_could_not_be_sent_is_kept_and_a_full_buffer_takes_no_more(kinesis,
         kinesis.raises = None
         producer.send(tick(3))
     assert kinesis.seqs == {"A": [0, 1, 2, 3]}
+
+
+def test_a_slow_generators_ticks_go_out_while_it_waits(kinesis):
+    def slowly():
+        for seq in range(3):
+            yield tick(seq)
+            wait_until(lambda seq=seq: seq in kinesis.seqs["A"], "the tick")
+
+    with Producer("kinesis://ticks", linger_sec=0.001) as producer:
+        producer.send(slowly())
+    assert kinesis.seqs == {"A": [0, 1, 2]}
+
+
+@pytest.mark.parametrize("stop", ["close", "fail"])
+def test_a_call_under_way_learns_that_the_producer_has_stopped(kinesis, stop):
+    producer = Producer("kinesis://ticks", linger_sec=0.001)
+
+    def ticks():
+        kinesis.raises = RuntimeError("closed off") if stop == "fail" else None
+        yield tick(1)
+        if stop == "close":
+            producer.close()
+        else:
+            wait_until(lambda: producer._has_failed, "the failure")
+        yield tick(2)
+
+    with pytest.raises((TocsinError, RuntimeError), match="closed"):
+        producer.send(ticks())
+    kinesis.raises = None
+    producer.close()
+    assert kinesis.seqs == {"A": [1]}
+
+
+@pytest.mark.parametrize("feeds", [1, 2])
+def test_columns_keep_their_order_among_other_ticks_and_bad_rows_are_counted(kinesis, feeds):
+    with Producer("kinesis://ticks", feeds=feeds, linger_sec=3600) as producer:
+        producer._capacity = 2
+        producer.send(tick(1))
+        ts = [at(1), at(2), "2999-01-01T00:00:00Z", at(4), at(5), at(6)]
+        price = [1, None, 3, 4, 5, 6]
+        producer.send_columns(symbol=list("AAAB\nA"), price=price, seq=range(2, 8), ts=ts)
+        producer.send(tick(8, ts=at(7)))
+    reasons = {"price_missing": 1, "future_time": 1, "invalid_symbol": 1}
+    assert producer.counts == {"sent": 5, "unsent": 0, **reasons}
+    assert kinesis.seqs == {"A": [1, 2, 7, 8], "B": [5]}
+
+
+def test_columns_are_taken_whole_or_not_at_all(kinesis):
+    kinesis.raises = ReadTimeoutError(endpoint_url="")
+    with Producer("kinesis://ticks", timeout_sec=0, linger_sec=3600) as producer:
+        producer._capacity = 3
+        with pytest.raises(TocsinError, match="2 rows"):
+            producer.send_columns(symbol="A", price=[1, 2, 3], seq=[1, 2])
+        producer.send_columns(symbol="A", price=1, seq=range(5))
+        with pytest.raises(TocsinError, match="unavailable"):
+            producer.send_columns(symbol="A", price=[1, None], seq=[5, 6])
+        assert producer.counts == {"sent": 0, "unsent": 5}
+        kinesis.raises = None
+    assert kinesis.seqs == {"A": [0, 1, 2, 3, 4]}
+
+
+def test_a_backlog_is_joined_and_cut_with_no_change_to_any_tick(kinesis, monkeypatch, seed):
+    monkeypatch.setattr(lines, "MAX_RECORD_BYTES", 220)
+    rng, arrived = random.Random(seed), []
+    kinesis._put = lambda data: arrived.extend(ticks_of(frames.decode(data))) or {}
+    labels = [{}, {}, {"currency": "USD"}, {"asset_type": "product"}]
+    ticks = [tick(seq, rng.choice("ABC"), **rng.choice(labels)) for seq in range(200)]
+    with Producer("kinesis://ticks", partitions=1, linger_sec=3600) as producer:
+        for start in range(0, 200, 25):
+            send_batch(producer, TickBatch.of([read_tick(t, 0) for t in ticks[start:][:25]]))
+            producer._queue_gathered()
+    by_symbol = attrgetter("symbol")
+    expected = sorted((read_tick(fields, 0) for fields in ticks), key=by_symbol)
+    assert sorted(arrived, key=by_symbol) == expected
 
 
 def test_partitions_are_spread_evenly_over_the_shards(aws):

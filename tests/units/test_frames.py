@@ -75,6 +75,25 @@ def test_any_ticks_come_back_exactly(ticks):
     assert ticks_of(frames.decode(frames.encode(TickBatch.of(ticks)))) == ticks
 
 
+def test_packing_takes_the_fewest_places_the_least_widths_and_the_greatest_units():
+    body = zstandard.decompress(frames.encode(TickBatch.of(TICKS))[5:])
+    assert msgspec.msgpack.decode(body) == BODY | {
+        "digits": [BODY["digits"][0], [1, b"\0\xff\0"], 3],
+        "times": [BODY["times"][0], [1, b"\0\x01\0"], 5000],
+    }
+
+
+def test_columns_wrap_at_64_bits():
+    seqs = [[1, b"\x05\x07"], [1, b"\x09\x04\x09"], 2**62]
+    assert frames.decode(frame_of(BODY | {"seqs": seqs})).seq.tolist() == [5, 5, 7]
+
+
+@given(st.lists(st.text("AB é株", min_size=1, max_size=11).map("ABABABA".__add__), min_size=1))
+def test_packing_sorts_symbols_however_alike_they_start(symbols):
+    frame = pack_ticks({"symbol": symbol, "price": 1} for symbol in symbols)
+    assert list(frames.decode(frame).symbols) == sorted(set(symbols))
+
+
 def test_packing_groups_by_symbol_and_keeps_each_symbols_order():
     given = [("B", 2), ("A", 9), ("B", 1), ("A", 3)]
     frame = pack_ticks({"symbol": symbol, "price": price} for symbol, price in given)

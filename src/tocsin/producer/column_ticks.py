@@ -245,7 +245,7 @@ def _try_each(read: Callable[[Any], object], items: list[Any]) -> tuple[list[obj
     while len(found) < len(items):
         try:
             found.extend(reading)  # which keeps what it got before an error
-        except (Invalid, ValueError):  # the second is from the NaT of pandas
+        except Invalid:
             failed.append(len(found))
             found.append(0)
     return found, failed

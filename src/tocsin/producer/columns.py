@@ -171,7 +171,7 @@ def shared(column: Column) -> Column:
     if column.nulls is not None:
         values = values.astype(object)
         values[column.nulls] = None
-    if values.dtype.kind in "Ubf" and values.itemsize:
+    if values.dtype.kind not in "OT" and values.itemsize:
         distinct, places = _number_bytes(values)
     else:
         # Many rows are often one object. Numbering by identity first is quicker, as it reads none.

@@ -84,7 +84,8 @@ def seal(body: Body) -> bytes:
 
 
 def as_raw(value: Sequence[object]) -> Raw:
-    return Raw(msgspec.msgpack.encode(value)) if value else ABSENT
+    # The hook is for subclasses of `str`, such as numpy's.
+    return Raw(msgspec.msgpack.encode(value, enc_hook=str)) if value else ABSENT
 
 
 def unseal(frame: bytes) -> Body:
