@@ -23,4 +23,5 @@ cdef class _Scanner:
     cdef bint _bare_value(self) except -1
     cdef i64 _next_mark(self) except -2
 
+cdef bint _is_word(bytes data, i64 start, i64 end, bytes word) except -1
 cdef bint _is_plain_number(bytes data, i64 start, i64 end) except -1

@@ -202,9 +202,6 @@ class _Scanner:
         return _END
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(-1, check=False)
 def _is_word(data: bytes, start: i64, end: i64, word: bytes) -> bool:
     return end - start == len(word) and data.startswith(word, start)
 

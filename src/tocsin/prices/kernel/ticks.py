@@ -122,11 +122,14 @@ class TickColumns:
     def __init__(self, room: i64) -> None:
         self.tick, self.size = TickReader(), 0
         self.errors: dict[int, Invalid] = {}  # of the ticks that were not valid, by their indexes
-        self.symbols: list[str] = []
+        self.symbols: list[object] = []
         # These two stay empty until a run has either.
-        self.currencies: list[str | None] = []
-        self.asset_types: list[AssetType | None] = []
-        self.symbol = self.currency = self.asset_type = None  # of the last run
+        self.currencies: list[object] = []
+        self.asset_types: list[object] = []
+        # The labels of the last run.
+        self.symbol: object = None
+        self.currency: object = None
+        self.asset_type: object = None
         self._use([np.empty(room, kind) for kind in (np.int64, np.float64, np.int64, np.int64)])
 
     def add_all(self, items: Iterable[object], arrived_at: i64) -> None:
