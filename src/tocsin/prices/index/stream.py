@@ -56,8 +56,9 @@ class Entry(NamedTuple):
     is_checkpoint: bool
 
 
-def with_backlog(index: Index) -> list[int]:
-    return [partition.number for partition in index.having("XLEN", "stream")]
+def with_backlog(index: Index) -> dict[int, int]:
+    """How many entries each partition's stream holds, for those that hold any."""
+    return {number: size for number, size in enumerate(index.ask_each("XLEN", "stream")) if size}
 
 
 def backlog(index: Index) -> tuple[int, int]:

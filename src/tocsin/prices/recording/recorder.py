@@ -53,11 +53,17 @@ class Recorder:
         return Recorder(self._database, index, self._fire_writer, self._clock)
 
     def step(self) -> bool:
-        """Records some of every stream, and of one burst. It skips what others are recording."""
-        waiting = stream.with_backlog(self._index)
-        has_moved = bool(waiting) and bool(self.record(waiting, wait=False)[1])
+        """Records some of every stream, and of one burst. It skips what others are recording.
+
+        Returns whether it left work behind. Entries that came meanwhile don't count: a transaction
+        costs about as much for one fire as for thirty, so it pays to let them gather.
+        """
+        has_more = False
+        if waiting := stream.with_backlog(self._index):
+            _, taken = self.record(waiting, wait=False)
+            has_more = any(count < waiting[partition] for partition, count in taken.items())
         if self._fire_writer.expiry.pending_bands:
-            has_moved |= self._database.transact(self._fire_writer.expiry.sweep)
+            has_more |= self._database.transact(self._fire_writer.expiry.sweep)
         with self._database.read() as tx:
             round_robin = sorted(
                 spills.waiting(tx), key=lambda b: (b <= self._last_spilled_band, b)
@@ -65,7 +71,7 @@ class Recorder:
         for self._last_spilled_band in round_robin:
             if self._record_spills(self._last_spilled_band, wait=False):
                 return True
-        return has_moved
+        return has_more
 
     def catch_up(self, partition: int) -> None:
         """Records the edits that the partition's stream holds now, unless that takes long."""
@@ -91,7 +97,7 @@ class Recorder:
             if any(reached[p].generation != target.generation for p, target in left.items()):
                 raise _index_lost()
             left = {p: target for p, target in left.items() if reached[p] < target}
-            if left.keys() - moved:
+            if left.keys() - moved.keys():
                 raise _index_lost()
             if left:
                 _check_deadline(deadline)
@@ -113,8 +119,8 @@ class Recorder:
 
     def record(
         self, partitions: Collection[int], *, wait: bool
-    ) -> tuple[dict[int, Cursor], set[int]]:
-        """One transaction. Returns the cursors that it locked, and which of them it moved."""
+    ) -> tuple[dict[int, Cursor], dict[int, int]]:
+        """One transaction. Returns the cursors that it locked, and how far it moved some."""
 
         def write(
             tx: Transaction,
@@ -134,7 +140,7 @@ class Recorder:
         # Dying here leaves recorded entries in the stream. The cursor is past them, and the
         # next call trims them.
         stream.trim(self._index, locked | moved)
-        return locked | moved, set(moved)
+        return locked | moved, {p: at.entry - locked[p].entry for p, at in moved.items()}
 
     def _store(self, tx: Transaction, taken: Mapping[int, list[Entry]]) -> list[RecordedFires]:
         entries = [(partition, entry) for partition in taken for entry in taken[partition]]
