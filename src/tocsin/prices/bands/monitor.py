@@ -31,6 +31,7 @@ HOT_TICKS_PER_SEC = 10
 ALERTS_PER_BAND = 100_000
 # Longer than a market's long weekend, since moving alerts is work.
 COOL_AFTER = 5 * DAY
+_SYMBOLS_PER_COUNT = 200
 
 
 class BandStatus(NamedTuple):
@@ -57,11 +58,9 @@ class BandMonitor:
             known = {hot.symbol_id: hot for hot in store.read_all(tx)}
         if before is not None:
             enough = HOT_TICKS_PER_SEC * (now - before) / SECOND
-            for symbol_id, count in counts.items():
-                if count - self._tick_counts.get(symbol_id, count) >= enough:
-                    self._check_busy_symbol(
-                        known.get(symbol_id) or HotSymbol(symbol_id, 1, now), now
-                    )
+            busy = {s for s, n in counts.items() if n - self._tick_counts.get(s, n) >= enough}
+            for symbol_id in sorted(busy & known.keys() | self._crowded(busy - known.keys())):
+                self._check_busy_symbol(known.get(symbol_id) or HotSymbol(symbol_id, 1, now), now)
             for symbol_id in known:
                 self._database.transact(_demote_if_cool, symbol_id, now)
         self._tick_counts, self._checked_at = counts, now
@@ -81,6 +80,15 @@ class BandMonitor:
                 BandStatus(names[h.symbol_id], h, [store.count_alerts(tx, [b]) for b in h.all_ids])
                 for h in known
             ]
+
+    def _crowded(self, symbol_ids: set[int]) -> set[int]:
+        """A whole market may be busy, so this asks about many symbols at once."""
+        in_order, crowded = sorted(symbol_ids), set()
+        for first in range(0, len(in_order), _SYMBOLS_PER_COUNT):
+            some = in_order[first : first + _SYMBOLS_PER_COUNT]
+            with self._database.read() as tx:
+                crowded |= store.with_more_alerts_than(tx, some, ALERTS_PER_BAND)
+        return crowded
 
     def _check_busy_symbol(self, hot: HotSymbol, now: int) -> None:
         with self._database.read() as tx:

@@ -84,6 +84,20 @@ def count_alerts(tx: Transaction, band_ids: Collection[int], most: int | None = 
     ).scalar_one()
 
 
+_GIVEN = json_rows.table([alerts.c.band_id])
+_ONE_MORE = (
+    sa.select(alerts.c.band_id)
+    .where(alerts.c.band_id == _GIVEN.c.band_id, ALERT_IS_ACTIVE)
+    .offset(sa.bindparam("alerts"))
+    .limit(1)
+)
+_CROWDED = sa.select(_GIVEN).where(_ONE_MORE.scalar_subquery().is_not(None))
+
+
+def with_more_alerts_than(tx: Transaction, band_ids: Collection[int], count: int) -> set[int]:
+    return set(tx.scalars(_CROWDED, {"rows": zip(band_ids), "alerts": count}))
+
+
 def quantiles(tx: Transaction, band_ids: Collection[int], parts: int) -> list[Edge]:
     """The edges that cut these bands' alerts into equal parts."""
     order = (_TARGET, alerts.c.alert_id)

@@ -35,7 +35,7 @@ def candidates(tx: Transaction, band_ids: NDArray[np.int64], clock: int) -> list
     """
     asked = {"first": int(band_ids[0]), "last": int(band_ids[-1]), "clock": clock}
     found = np.array(tx.scalars(_WITH_ANY_BY, asked).all(), np.int64)
-    return list(found[np.isin(found, band_ids)].tolist())
+    return list(found[band_ids[band_ids.searchsorted(found)] == found].tolist())
 
 
 def clocks_of_due(tx: Transaction, band_ids: Collection[int]) -> dict[int, int]:
