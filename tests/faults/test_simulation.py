@@ -14,6 +14,7 @@ from tests.faults.prices import ExtraFire, MissedFire, Prices
 from tests.harness import flush, on
 from tocsin.prices.kernel.ingest_batch import IngestBatch
 from tocsin.prices.recovery.stream_replay import StreamReplay, _Edits
+from tocsin.prices.store import quotes
 
 pytestmark = on("servers")
 
@@ -38,8 +39,10 @@ OWN = {
 
 
 @pytest.mark.parametrize("world", [Prices, Jobs])
-def test_nothing_is_missed_or_doubled(settings, world, seed, record_property):
+def test_nothing_is_missed_or_doubled(settings, world, seed, record_property, monkeypatch):
     print(f"Seed {seed}")
+    if seed % 2:  # the world has too few symbols to fill a page
+        monkeypatch.setattr(quotes, "PAGED_FROM", 1)
     record_property("happened", dict(+world(settings, seed).run(STEPS)))
 
 

@@ -81,6 +81,31 @@ def fires_that_were_only_in_redis_are_recorded_once(site, held):
     _assert_notified_once(site, "streamed")
 
 
+def quotes_that_were_only_in_redis_are_kept(site, held):
+    """The tick after the fire moved no alert, so only a checkpoint could bring it to SQL."""
+    assert site.call("GET", "/symbols/STREAMED")["last_price"] == "240"
+
+
+def samples_that_were_waiting_reach_the_history(site, held):
+    """The release took these ticks while no `upkeep` ran."""
+
+    def closes():
+        return [point["close"] for point in site.items("/history", symbol="UNDISPATCHED")]
+
+    wait_until(lambda: closes() == ["251", "249"], "the history", pause_sec=0.1)
+
+
+def the_history_goes_on(site, held):
+    def days():
+        found = site.items("/history", symbol="HISTORY", range="year")
+        return [(point["low"], point["high"], point["close"]) for point in found]
+
+    for price in (15, 13):
+        site.call("POST", "/ticks", [{"symbol": "HISTORY", "price": price}])
+    expected = [("11", "15", "13"), ("14", "14", "14"), ("10", "10", "10")]
+    wait_until(lambda: days() == expected, "the history", pause_sec=0.1)
+
+
 def the_quarantine_is_kept(site, held):
     assert not list(losses(held.quarantine, site.rows("quarantine", "list"), "quarantine"))
 
@@ -264,10 +289,13 @@ ON_SERVERS = [
     queued_tasks_are_sent_once,
     deliveries_with_no_task_yet_are_sent_once,
     fires_that_were_only_in_redis_are_recorded_once,
+    quotes_that_were_only_in_redis_are_kept,
+    samples_that_were_waiting_reach_the_history,
     the_quarantine_is_kept,
     cloudwatch_gets_the_same_metrics,
 ]
 EVERYWHERE = [
+    the_history_goes_on,
     tokens_and_sign_ins_work,
     repeated_requests_change_nothing,
     suppressed_addresses_stay_so,

@@ -292,8 +292,9 @@ def _add_queued_tasks(site):
 
 
 def _add_stream_records(site, held):
-    """Lambda doesn't wait for SQL, and no recorder runs, so this fire is only in Redis."""
-    payloads = [json.dumps({"symbol": "STREAMED", "price": 251, "ts": at()}), "not a tick"]
+    """Lambda doesn't wait for SQL, and no recorder runs, so all this is only in Redis."""
+    ticks = [{"symbol": "STREAMED", "price": price, "ts": at()} for price in (251, 240)]
+    payloads = [*map(json.dumps, ticks), "not a tick"]
     records = [
         {
             "eventID": f"shardId-000000000000:{sequence}",

@@ -10,8 +10,11 @@ import pytest
 from tests.delivery.providers import webhook_receiver
 from tests.harness import flush
 from tests.releases import checks
-from tests.releases.filling import fill
+from tests.releases.filling import NEVER_EXPIRES, fill
 from tests.releases.installation import Installation
+from tests.releases.price_cases import ABOVE_250
+from tests.servers import wait_until
+from tocsin.storage.redis.client import Redis
 
 
 @pytest.fixture
@@ -64,17 +67,57 @@ def test_an_embedded_store_opens_whole(release, today, install):
     assert not failures, "\n".join(failures.values())
 
 
-@pytest.mark.full_tier  # the quick tier has the embedded store
-def test_a_store_on_servers_opens_whole(release, today, install, redis_url, new_database):
+@pytest.fixture
+def on_servers(release, install, redis_url, new_database):
     flush(redis_url)
-    site = install(
+    return install(
         release,
         TOCSIN_DATABASE_URL=new_database(template="template0"),
         TOCSIN_REDIS_URL=redis_url,
         TOCSIN_SECRET_KEY=secrets.token_hex(32),
     )
-    failures = upgrade_and_check(site, fill(site), today)
+
+
+@pytest.mark.full_tier  # the quick tier has the embedded store
+def test_a_store_on_servers_opens_whole(on_servers, today):
+    failures = upgrade_and_check(on_servers, fill(on_servers), today)
     assert not failures, "\n".join(failures.values())
+
+
+@pytest.mark.full_tier
+def test_a_release_runs_until_its_index_is_taken_over(on_servers, release, today, redis_url):
+    site = on_servers
+
+    def post(price):
+        admin = {"Authorization": f"Bearer {site.admin_token}"}
+        ticks = [{"symbol": "AAPL", "price": price}]
+        return site.request("POST", "/api/v1/ticks", json=ticks, headers=admin).status
+
+    def old_keys():
+        with closing(Redis(redis_url)) as redis:
+            return {key.split(b"}:")[1] for key in redis.call("KEYS", "tocsin:prices:2:*")}
+
+    site.tocsin("migrate")
+    site.admin_token = site.tocsin("token", "operator", "--scope", "admin", *NEVER_EXPIRES)
+    with site.serving(), site.working("recorder", "rebuilder"):
+        assert post(249) == 200
+        for target in (250, 260):
+            site.call("POST", "/alerts", ABOVE_250 | {"symbol": "AAPL", "target_price": target})
+        site.version = today
+        site.tocsin("migrate")
+        assert post(251) == 200
+        with today.started("-m", "workers", "rebuilder", env=site.env):
+            wait_until(lambda: old_keys() == {b"lease"}, "the takeover")
+            assert post(255) == 503
+            with site.serving():
+                wait_until(lambda: post(261) == 200, "the new index", pause_sec=0.1)
+                fires = site.items("/fires")
+        assert sorted(fire["crossed_price"] for fire in fires) == ["251", "261"]
+        assert old_keys() == {b"lease"}
+
+    site.version = release
+    with pytest.raises(AssertionError, match="from a newer Tocsin"):
+        site.tocsin("migrate")
 
 
 # By the check that must notice: what a careless migration might do, and some text that the failure
