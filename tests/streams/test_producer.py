@@ -1,6 +1,7 @@
 """`tocsin.Producer`, with a Kinesis that fails on demand."""
 
 import random
+import zlib
 from base64 import b64decode
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -203,6 +204,22 @@ def test_partitions_are_spread_evenly_over_the_shards(aws):
     for record in batches[0]:
         symbols = frames.decode(b64decode(record["data"])).symbols
         assert {str(partition_for(symbol, 8)) for symbol in symbols} == {record["partitionKey"]}
+
+
+def test_a_symbol_goes_to_the_partition_that_the_manual_gives(kinesis):
+    symbols, found = ["A", "BTC/USD", "株 式", "é" * 255], {}
+
+    def put_records(Records, StreamName):  # noqa: N803
+        for record in Records:
+            found.update(
+                dict.fromkeys(frames.decode(record["Data"]).symbols, record["PartitionKey"])
+            )
+        return {"Records": [{}] * len(Records)}
+
+    kinesis.put_records = put_records
+    with Producer("kinesis://ticks", partitions=4093) as producer:
+        producer.send_columns(symbol=symbols, price=1)
+    assert found == {symbol: str(zlib.crc32(symbol.encode()) % 4093) for symbol in symbols}
 
 
 @pytest.mark.parametrize(

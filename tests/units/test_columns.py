@@ -202,6 +202,11 @@ def test_columns_may_be_empty(form):
     assert read({name: FORMS[form](values)[:0] for name, values in columns.items()}) == ([], {})
 
 
+def test_packing_no_rows_is_refused():
+    with pytest.raises(TocsinError, match="at least one tick"):
+        pack_ticks(symbol="", price=[], currency="USD")
+
+
 def test_packing_names_the_first_bad_row():
     with pytest.raises(TocsinError) as raised:
         pack_ticks(symbol=["A", "A", ""], price=[1, 1e30, 1])

@@ -77,7 +77,7 @@ def repeated(value: Any, size: int) -> Column:
         values = np.reshape(value, 1)
     else:
         values = _objects([value.as_py() if hasattr(value, "as_py") else value])
-    return Column(values, np.zeros(size, np.int64))
+    return Column(values[:size], np.zeros(size, np.int64))
 
 
 def column_of(given: Any, name: str) -> Column:
@@ -166,25 +166,21 @@ def _is_typed_in_numpy(arrow_type: Any) -> bool:
 
 
 def shared(column: Column) -> Column:
-    """The column with equal values listed once, so that each need be read only once."""
-    values = column.values
+    """The column with most of its equal values listed once, so that there are few to read."""
+    values, places = column.values, column.places
     if column.nulls is not None:
         values = values.astype(object)
         values[column.nulls] = None
-    if values.dtype.kind not in "OT" and values.itemsize:
-        distinct, places = _number_bytes(values)
-    else:
-        # Many rows are often one object. Numbering by identity first is quicker, as it reads none.
-        objects = values if values.dtype.kind == "O" else _objects(list(values))
-        distinct, places = _number_bytes(objects)
-        numbers = np.empty(len(distinct), np.int64)
-        distinct = _objects(number_objects(distinct.tolist(), numbers.data))
-        if len(distinct) < len(numbers):
+    if values.dtype.kind == "T" or not values.itemsize:  # their bytes don't hold their text
+        values = values.astype(object)
+    if places is None:
+        # An object's bytes are its identity, so this finds the rows that are one object.
+        values, places = _number_bytes(values)
+        if values.dtype.kind == "O" and len(values) > len(places) // 4:
+            numbers = np.empty(len(values), np.int64)
+            values = _objects(number_objects(values.tolist(), numbers.data))
             places = numbers.take(places)
-    if column.places is None:
-        return Column(distinct, places)
-    is_same = len(distinct) == len(values)
-    return Column(distinct, column.places if is_same else places.take(column.places))
+    return Column(values, places)
 
 
 def _number_bytes(values: Array) -> tuple[Array, Ints]:

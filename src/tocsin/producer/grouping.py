@@ -1,9 +1,5 @@
-"""Arranges ticks as frames want them: each symbol's together, in the order they came.
+"""Arranges ticks as frames want them: each symbol's together, in the order they came."""
 
-A table that is grouped must list each of its symbols once, as a buffer's does.
-"""
-
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
@@ -14,7 +10,9 @@ from tocsin.prices.kernel.tick_buffer import (
     NO_LABEL,
     TickBuffer,
     TickTable,
+    find_partitions,
     find_prefixes,
+    number_objects,
     pick,
     sort_rows,
 )
@@ -23,18 +21,24 @@ T = TypeVar("T")
 
 
 def by_name(table: TickTable) -> TickBatch:
-    # Sorting numbers first leaves the names nearly in order, and those `sorted` takes in one pass.
+    """In the order of the symbols' names."""
     prefixes = np.empty(len(table.symbols), np.int64)
     find_prefixes(table.symbols, prefixes.data)
-    order = sorted(prefixes.argsort().tolist(), key=table.symbols.__getitem__)
-    return _grouped(table, np.array(order, np.int64))[0]
+    order = prefixes.argsort()
+    if np.diff(prefixes[order]).all():  # no two names are alike, so none need be compared
+        return _grouped(table, order)[0]
+    numbers = np.empty_like(order)
+    names = number_objects(pick(table.symbols, order.data), numbers.data)
+    numbers[order] = numbers.copy()
+    table = table._replace(symbols=names, symbol=numbers.take(table.symbol))
+    return _grouped(table, np.array(sorted(range(len(names)), key=names.__getitem__)))[0]
 
 
-def by_partition(table: TickTable, partitions: int) -> Iterator[tuple[int, TickBatch]]:
-    # `ids.partition_for`, with no Python for each symbol.
-    checksums = np.fromiter(map(zlib.crc32, map(str.encode, table.symbols)), np.uint32)
-    partition = (checksums % partitions).astype(np.uint16)  # which numpy sorts by radix
-    batch, run_symbols = _grouped(table, partition.argsort(kind="stable"))
+def by_partition(buffer: TickBuffer, partitions: int) -> Iterator[tuple[int, TickBatch]]:
+    table = buffer.table()
+    partition = np.empty(len(table.symbols), np.int64)
+    find_partitions("\n".join([*table.symbols, ""]).encode(), partitions, partition.data)
+    batch, run_symbols = _grouped(table, partition.astype(np.uint16).argsort(kind="stable"))
     runs_of = np.bincount(partition[run_symbols])
     run_ends, row_ends = runs_of.cumsum().tolist(), [0, *batch.counts.cumsum().tolist()]
     start = 0
@@ -49,9 +53,7 @@ def joined(batches: Sequence[TickBatch]) -> TickBatch:
     """One batch of several, each of which is grouped."""
     if len(batches) == 1:
         return batches[0]
-    buffer = TickBuffer()
-    buffer.extend(table_of(TickBatch.join(batches)))
-    return by_name(buffer.table())
+    return by_name(table_of(TickBatch.join(batches)))
 
 
 def table_of(batch: TickBatch) -> TickTable:
@@ -78,7 +80,10 @@ def cut(batch: TickBatch, size: int) -> tuple[TickBatch, TickBatch]:
 
 
 def _grouped(table: TickTable, order: Ints) -> tuple[TickBatch, Ints]:
-    """The ticks with their symbols in this order, and the number of each run's symbol."""
+    """The ticks with their symbols in this order, and the number of each run's symbol.
+
+    The table must list each symbol once.
+    """
     counts = np.bincount(table.symbol, minlength=len(order))[order]
     starts, rows = np.empty_like(counts), np.empty_like(table.symbol)
     starts[order] = starts_of(counts)

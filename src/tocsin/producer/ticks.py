@@ -64,7 +64,7 @@ class Producer(BufferedProducer[TickBatch]):
         One that isn't valid is counted in `counts`, and spoils no other. This waits while the
         buffer is full. If it raises `TocsinError`, it has not taken the tick that it had got to.
         """
-        many = [ticks] if isinstance(ticks, dict | Mapping) else ticks
+        many = [ticks] if type(ticks) is dict or isinstance(ticks, Mapping) else ticks
         if self._merger is None:
             self._buffer.read_live(many, self._lock, self._ask_for_room, self._outcomes)
             return
@@ -154,9 +154,7 @@ class Producer(BufferedProducer[TickBatch]):
         with self._lock:
             if len(self._buffer):
                 # In this order, a Ctrl-C in between can repeat some ticks, and can't lose any.
-                for number, batch in grouping.by_partition(
-                    self._buffer.table(), self._queues.partitions
-                ):
+                for number, batch in grouping.by_partition(self._buffer, self._queues.partitions):
                     self._queues.add(number, batch)
                 self._buffer.clear()
 

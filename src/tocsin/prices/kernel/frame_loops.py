@@ -1,6 +1,7 @@
 """The loops over a frame's names and columns. `frames.py` calls them, and judges what they find."""
 
 from array import array
+from typing import Literal
 
 import cython
 
@@ -130,13 +131,9 @@ def find_digits(prices: FloatView, counts: IntView, scales: IntView, digits: Int
     return all_fit
 
 
-def find_steps(
-    values: IntView, counts: IntView, firsts: IntView, steps: IntView
-) -> tuple[int, int, int]:
-    """Returns the steps' greatest common divisor, the least of them, and the greatest."""
+def find_steps(values: IntView, counts: IntView, firsts: IntView, steps: IntView) -> int:
+    """Returns the steps' greatest common divisor."""
     unit: i64 = 0
-    least: i64 = 0
-    greatest: i64 = 0
     end: i64 = 0
     for run in range(len(counts)):
         start, end = end, end + counts[run]
@@ -144,10 +141,17 @@ def find_steps(
         for row in range(start + 1, end):
             step: i64 = _wrapped(values[row] - values[row - 1])
             steps[row] = step
-            least, greatest = min(least, step), max(greatest, step)
             if unit != 1:
                 unit = _gcd(abs(step), unit) if step >= -_GREATEST else 1
-    return max(unit, 1), least, greatest
+    return max(unit, 1)
+
+
+def width_for(values: IntView) -> Literal[1, 2, 4, 8]:
+    """The fewest bytes that hold each of the values, with its sign."""
+    bits: i64 = 0
+    for row in range(len(values)):
+        bits |= values[row] ^ values[row] >> 63  # a negative number's complement
+    return 1 if bits >> 7 == 0 else 2 if bits >> 15 == 0 else 4 if bits >> 31 == 0 else 8
 
 
 @cython.cfunc

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from msgspec import UNSET, UnsetType
@@ -40,19 +40,22 @@ def encode(batch: TickBatch) -> bytes:
     if not len(batch):
         raise Invalid("invalid_frame", "A frame needs at least one tick.")
     check_size(len(batch), MAX_TICKS)
-    price = batch.price
     stock: Packed | UnsetType = UNSET
-    if (is_bare := np.isinf(price)).any():
-        stock = _pack(np.where(is_bare, np.sign(price), 0).astype(np.int64))
-        price = np.where(is_bare, 0, price)
-    runs, counts, scales, digits = _as_decimals(price, batch.counts)
+    runs, counts = None, batch.counts
+    scales, digits = np.empty(len(counts), np.int64), np.empty(len(batch), np.int64)
+    if not frame_loops.find_digits(batch.price.data, counts.data, scales.data, digits.data):
+        is_bare = np.isinf(batch.price)
+        if is_bare.any():
+            stock = _pack(np.where(is_bare, np.sign(batch.price), 0).astype(np.int64))
+        runs, counts, scales = _cut_to_fit(np.where(is_bare, 0, batch.price), counts, digits)
+    has_seqs = batch.seq[0] > NO_SEQ or batch.seq.max() > NO_SEQ
     body = Body(
         symbols=as_raw(as_text(_pick(batch.symbols, runs))),
         counts=_pack(counts),
         scales=_pack(scales),
         digits=_pack_column(digits, counts),
         times=_pack_column(batch.time, counts),
-        seqs=_pack_column(batch.seq, counts) if batch.seq.max() > NO_SEQ else UNSET,
+        seqs=_pack_column(batch.seq, counts) if has_seqs else UNSET,
         currencies=as_raw(_pick(batch.currencies, runs)),
         asset_types=as_raw(_pick(batch.asset_types, runs)),
         stock=stock,
@@ -64,16 +67,13 @@ def _pick(labels: Sequence[T], runs: Ints | None) -> Sequence[T]:
     return labels if runs is None or not labels else [labels[run] for run in runs.tolist()]
 
 
-def _as_decimals(prices: Floats, counts: Ints) -> tuple[Ints | None, Ints, Ints, Ints]:
-    """Prices as digits, with one scale a run. A run that no scale fits is cut into single ticks.
+def _cut_to_fit(prices: Floats, counts: Ints, digits: Ints) -> tuple[Ints, Ints, Ints]:
+    """Finds the `digits`, after cutting each run that no scale fits into single ticks.
 
-    Returns, for each new run, the run it came from (if any was cut), its count and its scale; then
-    the digits.
+    Returns, for each new run, the run that it came from, its count and its scale.
     """
-    scales, digits = np.empty_like(counts), np.empty(len(prices), np.int64)
-    if frame_loops.find_digits(prices.data, counts.data, scales.data, digits.data):
-        return None, counts, scales, digits
-
+    scales = np.empty_like(counts)
+    frame_loops.find_digits(prices.data, counts.data, scales.data, digits.data)
     is_cut = scales == NO_SCALE
     runs = np.arange(len(counts)).repeat(np.where(is_cut, counts, 1))
     counts, scales = np.where(is_cut, 1, counts)[runs], scales[runs]
@@ -83,30 +83,20 @@ def _as_decimals(prices: Floats, counts: Ints) -> tuple[Ints | None, Ints, Ints,
         price = to_decimal(float(prices[starts[run]])).normalize()
         scales[run] = -int(price.as_tuple().exponent)
         digits[starts[run]] = int(price.scaleb(int(scales[run])))
-    return runs, counts, scales, digits
+    return runs, counts, scales
 
 
 def _pack(values: Ints) -> Packed:
-    # On arrays as short as a frame's, `argmin` is quicker than `min`, which has more set-up.
-    return _narrowed(values, values.item(values.argmin()), values.item(values.argmax()))
-
-
-def _narrowed(values: Ints, least: int, greatest: int) -> Packed:
-    size = max(greatest, -least - 1)
-    width: Literal[1, 2, 4, 8] = (
-        1 if size < 2**7 else 2 if size < 2**15 else 4 if size < 2**31 else 8
-    )
+    width = frame_loops.width_for(values.data)
     return Packed(width, values.astype(_INTEGERS[width]).data)
 
 
 def _pack_column(values: Ints, counts: Ints) -> Column:
-    firsts, steps = np.empty_like(counts), np.empty_like(values)
-    unit, least, greatest = frame_loops.find_steps(
-        values.data, counts.data, firsts.data, steps.data
-    )
+    firsts, steps = np.empty(len(counts), np.int64), np.empty(len(values), np.int64)
+    unit = frame_loops.find_steps(values.data, counts.data, firsts.data, steps.data)
     if unit > 1:
         steps //= unit
-    return Column(_pack(firsts), _narrowed(steps, least // unit, greatest // unit), unit)
+    return Column(_pack(firsts), _pack(steps), unit)
 
 
 def decode(frame: bytes, max_ticks: int = MAX_TICKS) -> TickBatch:

@@ -6,8 +6,8 @@ which is stable, and whatever must be done with a name is done once for all of i
 """
 
 import secrets
+import zlib
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import cython
@@ -21,7 +21,7 @@ from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.prices.rules.symbol import AssetType
 
 if not cython.compiled:
-    from tocsin.prices.kernel.c_types import FloatView, IntView, i64
+    from tocsin.prices.kernel.c_types import ByteView, FloatView, IntView, i64
     from tocsin.prices.kernel.ticks import TickReader
 
 Label = tuple[str | None, AssetType | None]  # a currency and an asset type
@@ -31,12 +31,16 @@ NO_LABEL: Label = (None, None)
 MOST_AHEAD = times.MINUTE
 
 _UNSTAMPED = cython.declare(i64, times.EARLIEST - 1)
+_CRC_OF_BYTE = cython.declare(
+    IntView, np.array([zlib.crc32(bytes([n]), 2**32 - 1) ^ (2**32 - 1) for n in range(256)]).data
+)
+_LOW_32 = cython.declare(i64, 2**32 - 1)
 _KINDS = (np.int64, np.int64, np.float64, np.int64, np.int64)
 _FACTOR = cython.declare(i64, secrets.randbits(63) | 1)  # so that no input collides every time
 
 
 class TickTable(NamedTuple):
-    """Ticks in the order that they came. Those with no currency or asset type have label 0."""
+    """Ticks in the order that they came. The lists may have repeats, and unused entries."""
 
     symbols: list[str]
     labels: list[Label]
@@ -111,7 +115,7 @@ class TickBuffer:
     def read_live(
         self,
         items: Iterable[object],
-        lock: AbstractContextManager[object],
+        lock: Any,
         ask_for_room: Callable[[], None],
         refused: Any,
     ) -> None:
@@ -121,6 +125,7 @@ class TickBuffer:
         """
         tick: TickReader = TickReader()
         horizon: i64 = _UNSTAMPED
+        acquire, release = lock.acquire, lock.release
         for item in items:
             try:
                 tick.read(item, _UNSTAMPED)
@@ -133,13 +138,15 @@ class TickBuffer:
                 ask_for_room()
             if time > horizon:  # only then is the clock worth reading again
                 horizon = times.now() + MOST_AHEAD
-            with lock:
-                if time > horizon:
+            if time > horizon:
+                with lock:
                     refused[Verdict.FUTURE_TIME.reason] += 1
-                else:
-                    self._add(
-                        tick.symbol, tick.price, time, tick.seq, tick.currency, tick.asset_type
-                    )
+                continue
+            acquire()  # `with` would look up both methods for each tick
+            try:
+                self._add(tick.symbol, tick.price, time, tick.seq, tick.currency, tick.asset_type)
+            finally:
+                release()
 
     @cython.cfunc
     def _add(
@@ -191,14 +198,31 @@ def pick(items: list[Any], places: IntView) -> list[Any]:
 
 
 def find_prefixes(names: list[Any], prefixes: IntView) -> None:
-    """Makes a number of each name's first nine characters. For ASCII they sort as the names do."""
+    """Makes a number of each name's first nine characters, or of those up to one that isn't ASCII.
+
+    Names whose numbers differ sort as their numbers do.
+    """
     for index in range(len(names)):
-        name: str = str(names[index])
+        name: str = names[index] if type(names[index]) is str else str.__str__(names[index])
         prefix: i64 = 0
+        code: i64 = 0
         for place in range(9):
-            code: i64 = ord(name[place]) if place < len(name) else 0
-            prefix = prefix << 7 | min(code, 127)
+            is_past_end = place >= len(name) or (place > 0 and code in (0, 127))
+            code = 0 if is_past_end else min(ord(name[place]), 127)
+            prefix = prefix << 7 | code
         prefixes[index] = prefix
+
+
+def find_partitions(lines: ByteView, partitions: i64, found: IntView) -> None:
+    """`ids.partition_for` for each line, which ends in a newline. Calling zlib costs far more."""
+    line: i64 = 0
+    crc: i64 = _LOW_32
+    for place in range(len(lines)):
+        if lines[place] == 10:
+            found[line] = (crc ^ _LOW_32) % partitions
+            line, crc = line + 1, _LOW_32
+        else:
+            crc = _CRC_OF_BYTE[(crc ^ lines[place]) & 255] ^ crc >> 8
 
 
 def sort_rows(keys: IntView, starts: IntView, rows: IntView) -> None:
