@@ -70,7 +70,7 @@ class Table:
             if header:
                 yield from self._csv_rows(header, below)
             else:
-                yield from ((line, row) for line, _, row in self._json_rows(below))
+                yield from ((line, row) for line, _, (row,) in self._json_rows(below))
 
     def chunks(self, watch: Watch | None = None) -> Iterator[Chunk]:
         """The same rows, some thousands at a time. Those before a fault come before its error."""
@@ -115,7 +115,7 @@ class Table:
             raise self.file_error("It must be JSON Lines, an object a line.")
         return None, iter(())
 
-    def _json_rows(self, lines: Iterator[str]) -> Sized[Row]:
+    def _json_rows(self, lines: Iterator[str]) -> Sized[list[Row]]:
         below_title = dropwhile(lambda pair: not _BRACE.search(pair[1]), enumerate(lines, 1))
         chosen = JsonColumns(self.columns, self.option)
         for number, line in below_title:
@@ -125,7 +125,7 @@ class Table:
                 row = json_row(line, self.aliases, chosen, self.exact, self.recognise)
             except Invalid as error:
                 raise self.file_error(error, number) from None
-            yield number, len(line), row
+            yield number, len(line), [row]
         try:
             chosen.check()
         except Invalid as error:
@@ -227,32 +227,34 @@ class Table:
         return cells[:width] + [""] * (width - len(cells))
 
 
-def _grouped(items: Sized[T]) -> Iterator[tuple[list[int], list[T]]]:
-    """The line numbers and the items of each chunk."""
+def _grouped(records: Sized[list[T]]) -> Iterator[tuple[list[int], list[T]]]:
+    """The line numbers of each chunk's records, and their contents in one list."""
     lines: list[int] = []
-    some: list[T] = []
+    contents: list[T] = []
     room = _CHUNK_SIZE
     try:
-        for line, size, item in items:
+        for line, size, record in records:
             lines.append(line)
-            some.append(item)
+            contents += record
             if (room := room - size) <= 0:
-                yield lines, some
-                lines, some, room = [], [], _CHUNK_SIZE
+                yield lines, contents
+                lines, contents, room = [], [], _CHUNK_SIZE
     except Invalid:
         if lines:  # one of which may have an earlier fault
-            yield lines, some
+            yield lines, contents
         raise
     if lines:
-        yield lines, some
+        yield lines, contents
 
 
-def _chunk(header: Header, lines: list[int], records: list[list[str]]) -> Chunk:
+def _chunk(header: Header, lines: list[int], cells: list[str]) -> Chunk:
+    width = len(header.names)
     if header.parts:
-        rows = [row for cells in records for row in _rows_in(header, cells)]
+        records = (cells[start : start + width] for start in range(0, len(cells), width))
+        rows = [row for record in records for row in _rows_in(header, record)]
         return RowChunk([line for line in lines for _ in header.parts], rows)
-    named = compress(zip(*records, strict=True), header.names)
-    return TextChunk(lines, list(filter(None, header.names)), list(map(_trimmed, named)))
+    columns = [_trimmed(cells[place::width]) for place in compress(range(width), header.names)]
+    return TextChunk(lines, list(filter(None, header.names)), columns)
 
 
 def _trimmed(column: Sequence[str]) -> list[str | None]:
