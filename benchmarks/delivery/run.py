@@ -41,7 +41,7 @@ def run(quick: bool) -> list[Figure]:
         Figure("p99_dead", "The same, beside a dead webhook", float(p99_dead), "ms", at_most=500),
         Figure("tocsin", "Backlog, Tocsin", tocsin, "sent/s"),
         Figure("task_each", "Backlog, one RQ task for each message", one_by_one, "sent/s"),
-        Figure("vs_task_each", "Tocsin against that", tocsin / one_by_one, "x", at_least=10),
+        Figure("vs_task_each", "Tocsin against that", tocsin / one_by_one, "x", at_least=15),
     ]
 
 

@@ -4,8 +4,6 @@ Sign-in and job subscriptions take an e-mail address too. This module imports no
 store, so that their schemas can use it.
 """
 
-import email_validator
-
 from tocsin.errors import Invalid
 
 MAX_ADDRESS_LENGTH = 2000
@@ -13,6 +11,8 @@ MAX_ADDRESS_LENGTH = 2000
 
 def email(address: str) -> str:
     """Returns the address in ASCII, or raises `Invalid`."""
+    import email_validator  # slow to import, and most commands have no use for it
+
     try:
         # SES takes only ASCII before the @.
         found = email_validator.validate_email(

@@ -3,8 +3,6 @@
 import re
 from urllib.parse import urlsplit
 
-import phonenumbers
-
 from tocsin.aws import client
 from tocsin.delivery.addresses import invalid_address
 from tocsin.delivery.channels.base import Transport
@@ -17,7 +15,6 @@ from tocsin.settings import Settings
 from tocsin.times import MINUTE
 
 _PHONE_NUMBER = re.compile(r"\+[\d\s().-]+")
-_COSTLY = (phonenumbers.PhoneNumberType.PREMIUM_RATE, phonenumbers.PhoneNumberType.SHARED_COST)
 _MAX_LENGTH = 300  # two parts in the GSM alphabet
 _TRANSACTIONAL = {"AWS.SNS.SMS.SMSType": {"DataType": "String", "StringValue": "Transactional"}}
 
@@ -35,6 +32,8 @@ class Sms(ChannelKind):
     has_provider = is_offered
 
     def check_address(self, address: str, platform: Platform | None, egress: EgressPolicy) -> str:
+        import phonenumbers  # slow to import, and most commands have no use for it
+
         try:
             number = phonenumbers.parse(address) if _PHONE_NUMBER.fullmatch(address) else None
         except phonenumbers.NumberParseException:
@@ -44,7 +43,8 @@ class Sms(ChannelKind):
             raise invalid_address(
                 "It must be a whole phone number with its country code: +12025550123."
             )
-        if phonenumbers.number_type(number) in _COSTLY:
+        types = phonenumbers.PhoneNumberType
+        if phonenumbers.number_type(number) in (types.PREMIUM_RATE, types.SHARED_COST):
             raise invalid_address("It is a premium-rate number.")
         return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
 
