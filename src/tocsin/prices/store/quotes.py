@@ -26,7 +26,7 @@ from tocsin.prices.kernel.packed import QUOTE
 from tocsin.prices.kernel.points import starts_run
 from tocsin.prices.kernel.quote_arrays import Quotes, unpack
 from tocsin.prices.rules import ids
-from tocsin.prices.rules.quote import CheckpointedQuote, Quote, StoredQuote
+from tocsin.prices.rules.quote import FLAG_BITS, CheckpointedQuote, Quote, StoredQuote
 from tocsin.prices.store import packed_rows, samples
 from tocsin.prices.store.packed_rows import IfPresent
 from tocsin.storage.schema import positions, quote_pages, quotes
@@ -58,12 +58,11 @@ class QuoteJoin:
 
     def __init__(self, table: sa.FromClause, symbol_id: sa.ColumnElement[int]) -> None:
         place = symbol_id % PAGE_SLOTS
-        is_its_page = (_p.first_id == symbol_id - place) & (_p.format == packed_rows.FORMAT)
         start = sa.cast(place * QUOTE.itemsize + 1, sa.Integer)
         record = sa.func.substr(_p.records, start, QUOTE.itemsize, type_=sa.LargeBinary)
         with_rows = table.outerjoin(quotes, quotes.c.symbol_id == symbol_id)
-        self.tables = with_rows.outerjoin(quote_pages, is_its_page)
-        self.columns = (*_LATEST, record.label("paged_quote"))
+        self.tables = with_rows.outerjoin(quote_pages, _p.first_id == symbol_id - place)
+        self.columns = (*_LATEST, _p.format, record.label("paged_quote"))
 
     def quote_in(self, row: sa.Row[*tuple[Any, ...]]) -> Quote | None:
         """None if the symbol has had no tick."""
@@ -72,7 +71,7 @@ class QuoteJoin:
             return Quote(*[cell[column] for column in _LATEST])
         if (record := cell["paged_quote"]) is None:
             return None
-        (quote,) = unpack(np.frombuffer(record, QUOTE))
+        (quote,) = unpack(packed_rows.joined([(cell[_p.format], record)], QUOTE))
         return quote if quote.ticks else None
 
 
@@ -85,7 +84,7 @@ def save(tx: Transaction, latest: Quotes, checkpointed: Quotes) -> None:
         is_ahead = np.ones(len(latest), np.bool_)
         is_ahead[places] = latest.records.take(places) != checkpointed.records
         ahead = latest.where(is_ahead)
-    bulk.upsert(tx, [quotes.c.symbol_id, *_LATEST], ((s, *quote) for s, quote in ahead.items()))
+    _save_rows(tx, ahead, as_bases=False)
     samples.add(tx, latest.samples())
 
 
@@ -101,8 +100,19 @@ def _save_checkpointed(tx: Transaction, checkpointed: Quotes) -> None:
     is_paged = is_busy.repeat(counts)
     if is_busy.any():
         _save_pages(tx, checkpointed.where(is_paged), counts[is_busy])
-    singles = checkpointed.where(~is_paged).items()
-    bulk.upsert(tx, quotes.c, ((s, *quote, *_as_base(quote)) for s, quote in singles))
+    _save_rows(tx, checkpointed.where(~is_paged), as_bases=True)
+
+
+def _save_rows(tx: Transaction, new: Quotes, *, as_bases: bool) -> None:
+    if not len(new):
+        return
+    cells = {"symbol_id": new.symbol_ids} | {name: new.records[name] for name in Quote._fields}
+    cells["clock"] = cells["clock"].astype(np.int64)
+    if as_bases:
+        cells |= {f"base_{name}": cells[name] for name in ("clock", "seq", "ticks")}
+        cells["base_seq_age"] = cells["flags"] >> FLAG_BITS
+    rows = zip(*(column.tolist() for column in cells.values()), strict=True)
+    bulk.upsert(tx, quotes.c[*cells], rows)
 
 
 def _save_pages(tx: Transaction, new: Quotes, counts: NDArray[np.int64]) -> None:
