@@ -19,8 +19,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=Sized)
 
-_RECORDS_BUFFERED = 20
-
 
 class BufferedProducer(Generic[T]):
     def __init__(
@@ -39,8 +37,8 @@ class BufferedProducer(Generic[T]):
             raise Misconfigured("bad_setting", "It must be over 0, and up to 3600.", "linger_sec")
         self._outcomes, self._replies = Counter[str](), Counter[str]()  # one for each thread
         outlet = _outlet(to, kind, token, partitions, self._replies)
-        self._queues = PartitionQueues(outlet, packer, kind.most_per_record)
-        self._capacity = _RECORDS_BUFFERED * kind.most_per_record
+        self._queues = PartitionQueues(outlet, packer)
+        self._capacity = kind.most_buffered
         self._linger_sec = linger_sec
         self._timeout_sec = timeout_sec
         self._has_failed = False
@@ -129,6 +127,6 @@ def _outlet(
             raise Misconfigured("bad_setting", "A service needs one, with scope ingest.", "token")
         return ServiceOutlet(to, kind, token, outcomes)
     if to.startswith(("kinesis://", "arn:")):
-        return StreamOutlet(to.removeprefix("kinesis://"), partitions)
+        return StreamOutlet(to.removeprefix("kinesis://"), partitions, kind.most_per_record)
     detail = "It must be a service's http(s):// address, kinesis://STREAM, or a stream's ARN."
     raise Misconfigured("bad_setting", detail, "to")

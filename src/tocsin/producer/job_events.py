@@ -11,7 +11,9 @@ from tocsin.producer.base import BufferedProducer
 from tocsin.producer.lines import Packer
 from tocsin.producer.outlets import PayloadKind, Token
 
-_EVENTS = PayloadKind("job-events", "application/json", 100)
+_EVENTS = PayloadKind(
+    "job-events", "application/json", most_per_request=100, most_per_record=100, most_buffered=2000
+)
 _PARTITIONS = 16
 
 

@@ -36,11 +36,11 @@ class _Record(NamedTuple):
 class PartitionQueues(Generic[T]):
     """A queue of chunks for each partition. Any thread may call any method."""
 
-    def __init__(self, outlet: Outlet, packer: Packer[T], most_per_record: int) -> None:
+    def __init__(self, outlet: Outlet, packer: Packer[T]) -> None:
         self._outlet = outlet
         self._packer = packer
         self.partitions = outlet.partitions
-        self._most_per_record = most_per_record
+        self._most_per_record = outlet.most_per_record
         self._waiting = defaultdict[int, deque[T]](deque)
         self._in_flight: dict[int, _Record] = {}
         self._added, self._sent = Counter[int](), Counter[int]()

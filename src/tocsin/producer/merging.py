@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tocsin.prices.kernel.sequencing import verdict_on
+from tocsin.prices.kernel.sequencing import Sequencer
 from tocsin.prices.kernel.ticks import Tick
 from tocsin.prices.kernel.verdicts import Verdict
 from tocsin.prices.rules.quote import NO_SEQ
-from tocsin.times import EARLIEST, HOUR
+from tocsin.times import HOUR
 
 
 @dataclass(slots=True)
@@ -27,8 +27,7 @@ class _Waiting:
 class _SymbolQueue:
     """One symbol's ticks that wait for a gap to be filled, and the last that was passed on."""
 
-    clock: int = EARLIEST
-    last_seq: int = NO_SEQ
+    passed: Sequencer = field(default_factory=Sequencer)
     waiting: dict[int, _Waiting] = field(default_factory=dict)  # by seq, in order of arrival
 
 
@@ -44,16 +43,17 @@ class Merger:
         queue = self._queues.get(tick.symbol) or self._queues.setdefault(
             tick.symbol, _SymbolQueue()
         )
-        has_restarted = tick.seq <= queue.last_seq and tick.time > queue.clock + HOUR
+        passed = queue.passed
+        has_restarted = tick.seq <= passed.last_seq and tick.time > passed.clock + HOUR
         if tick.seq == NO_SEQ or has_restarted:
             yield from self._release(queue, max(queue.waiting, default=NO_SEQ))
         if tick.seq == NO_SEQ:
             yield tick
             return
         if has_restarted:
-            queue.clock, queue.last_seq = tick.time, NO_SEQ
-        if verdict := verdict_on(tick.time, tick.seq, queue.clock, queue.last_seq, queue.clock):
-            self._outcomes[verdict.reason] += 1
+            passed.start_from(tick.time, NO_SEQ, 0)
+        if verdict := passed.verdict_on(tick.time, tick.seq):
+            self._outcomes[Verdict(verdict).reason] += 1
         else:
             waiting = queue.waiting.setdefault(tick.seq, _Waiting(tick, now))
             waiting.copies += 1
@@ -73,14 +73,14 @@ class Merger:
 
     def _release(self, queue: _SymbolQueue, through: int) -> Iterator[Tick]:
         """Yields the ticks up to the seq `through`, and then any that follow without a gap."""
-        if through > queue.last_seq:
+        if through > queue.passed.last_seq:
             for seq in sorted(seq for seq in queue.waiting if seq <= through):
                 yield _pass_on(queue, seq)
-        while queue.last_seq + 1 in queue.waiting:
-            yield _pass_on(queue, queue.last_seq + 1)
+        while queue.passed.last_seq + 1 in queue.waiting:
+            yield _pass_on(queue, queue.passed.last_seq + 1)
 
 
 def _pass_on(queue: _SymbolQueue, seq: int) -> Tick:
     tick = queue.waiting.pop(seq).tick
-    queue.clock, queue.last_seq = max(queue.clock, tick.time), seq
+    queue.passed.accept(tick.time, seq)
     return tick

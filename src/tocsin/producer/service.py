@@ -22,6 +22,7 @@ class ServiceOutlet:
     ) -> None:
         self._url = f"{address.rstrip('/').removesuffix('/api/v1')}/api/v1/{kind.route}"
         self._content_type = kind.content_type
+        self.most_per_record = kind.most_per_request
         self._token = token
         self._outcomes = outcomes
 

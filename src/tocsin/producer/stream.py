@@ -10,9 +10,10 @@ _HASH_KEYS = 2**128
 
 
 class StreamOutlet:
-    def __init__(self, name_or_arn: str, partitions: int) -> None:
+    def __init__(self, name_or_arn: str, partitions: int, most_per_record: int) -> None:
         self.client = aws.client("kinesis", aws.region_of(name_or_arn), "to")
         self.partitions = partitions
+        self.most_per_record = most_per_record
         self._stream = {
             "StreamARN" if name_or_arn.startswith("arn:") else "StreamName": name_or_arn
         }

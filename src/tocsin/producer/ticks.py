@@ -22,7 +22,14 @@ from tocsin.producer.merging import Merger
 from tocsin.producer.outlets import PayloadKind, Token
 from tocsin.settings import DEFAULT_PARTITIONS
 
-_TICKS = PayloadKind("ticks", frames.CONTENT_TYPE, 10_000)
+# A partition has one frame in flight, so a frame's size bounds the rate of the busiest symbol.
+_TICKS = PayloadKind(
+    "ticks",
+    frames.CONTENT_TYPE,
+    most_per_request=10_000,
+    most_per_record=50_000,
+    most_buffered=200_000,
+)
 _PACKER = Packer(grouping.joined, grouping.cut, frames.encode)
 
 
@@ -184,8 +191,8 @@ def send_read(producer: Producer, tick: Tick) -> None:
 
 
 def send_batch(producer: Producer, batch: TickBatch) -> None:
-    """The same for many. It waits for room before each frame's worth."""
+    """The same for many. It waits for room before each request's worth."""
     table = grouping.table_of(batch)
-    for start in range(0, len(batch), _TICKS.most_per_record):
+    for start in range(0, len(batch), _TICKS.most_per_request):
         producer._make_room()
-        producer._take(_some(table, slice(start, start + _TICKS.most_per_record)))
+        producer._take(_some(table, slice(start, start + _TICKS.most_per_request)))

@@ -100,9 +100,11 @@ class ShardProcessor:
             self._database.transact(quarantine.add, bad, self._clock())
         outcomes += handler.take(source, contents)
         self._meter.add_outcomes(handler.counted_as, outcomes)
-        self._meter.add(Count.QUARANTINED_RECORDS, len(bad))
+        if bad:
+            self._meter.add(Count.QUARANTINED_RECORDS, len(bad))
+            outcomes["quarantined_records"] = len(bad)
         progress.done = end
-        progress.outcomes += outcomes + Counter(quarantined_records=len(bad))
+        progress.outcomes.update(outcomes)
 
 
 def _quarantined(source: str, record: StreamRecord, faults: Faults) -> Quarantined:
