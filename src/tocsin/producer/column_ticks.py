@@ -162,7 +162,7 @@ class _Reader:
         read = self._read(column, _plain_prices, read_price, is_nan_null=False)
         price, faults = read.by_row(), read.faults
         if any(mark is not None for mark in stock.values):
-            marks = np.array([mark or 0 for mark in stock.values]).take(stock.places)
+            marks = stock._replace(values=np.array([mark or 0 for mark in stock.values])).by_row()
             is_bare = marks == SOLD_OUT
             if faults is not None:
                 is_bare |= (marks == IN_STOCK) & _null_rows(column)

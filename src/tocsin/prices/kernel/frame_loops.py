@@ -161,9 +161,6 @@ def _gcd(one: i64, other: i64) -> i64:
     return one
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
 def _wrapped(value: i64) -> i64:
     """Columns wrap at 64 bits, as C's integers do by themselves."""
     if not cython.compiled:
