@@ -14,5 +14,5 @@ end
 for set in pairs(EMPTY) do
   redis.call('UNLINK', set_key(slot, set))
 end
-save_zone(open_symbol(slot))
+save_zone(open_from_sets(slot))
 return { 'ok' }

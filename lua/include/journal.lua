@@ -23,7 +23,7 @@ function journal.note_spans(spans, packed)
 end
 
 function journal.note_quotes(first_slot, packed)
-  journal.note_spans(first_slot .. ' ' .. #packed / QUOTE_BYTES, packed)
+  journal.note_spans(first_slot .. ' ' .. whole(#packed / QUOTE_BYTES), packed)
 end
 
 function journal.now_ms()
@@ -33,10 +33,10 @@ end
 
 -- Returns the entry's number. Arguments are further fields and their values.
 function journal.append(...)
-  local number = redis.call('HINCRBY', keys.mark, 'entries', 1)
+  local number = redis.call('HINCRBY', keys.mark, 'entries', '1')
   redis.call(
-    'XADD', keys.stream, generation .. '-' .. exact(number),
-    'at', exact(journal.now_ms()),
+    'XADD', keys.stream, generation .. '-' .. whole(number),
+    'at', whole(journal.now_ms()),
     'changes', table.concat(journal.words, ' '),
     'spans', table.concat(journal.spans, ' '),
     'quotes', table.concat(journal.quotes),

@@ -45,13 +45,16 @@ end
 
 -- `count` records from a packed array. Those never written read as zeros.
 local function read_records(key, size, first, count)
-  local bytes = redis.call('GETRANGE', key, first * size, (first + count) * size - 1)
+  local from, to = whole(first * size), whole((first + count) * size - 1)
+  local bytes = redis.call('GETRANGE', key, from, to)
   return #bytes == count * size and bytes or bytes .. string.rep('\0', count * size - #bytes)
 end
 
 local function is_blank(record)
   return record == string.rep('\0', #record)
 end
+
+local BLANK_EDGES = string.rep('\0', EDGES_BYTES)
 
 local function read_edges(slot)
   return string.sub(read_records(keys.zones, ZONE_BYTES, slot, 1), 1, EDGES_BYTES)

@@ -2,14 +2,7 @@
 
 -- The symbol, with its stored zone and quote. The quote is empty until it has had a tick.
 local function open_quoted(slot)
-  local zone = read_edges(slot)
-  local symbol = is_blank(zone) and open_symbol(slot) or {
-    slot = slot,
-    zone = zone,
-    falling = read_double(zone, 0),
-    rising = read_double(zone, 8),
-    cooling = read_double(zone, 16),
-  }
+  local symbol = open_symbol(slot)
   symbol.packed_quote = read_records(keys.quotes, QUOTE_BYTES, slot, 1)
   symbol.quote = is_blank(symbol.packed_quote) and {} or read_quote(symbol.packed_quote, 0)
   return symbol

@@ -8,4 +8,5 @@
 -- made it, and counts in no other: every restart or failover leads to a rebuild and a stream
 -- replay. The embedded Redis has no INFO, and can't hold an older copy.
 local about_server = redis.pcall('INFO', 'server')
-local server = type(about_server) == 'string' and string.match(about_server, 'run_id:(%x+)') or ''
+local run_id_at = type(about_server) == 'string' and string.find(about_server, 'run_id:', 1, true)
+local server = run_id_at and string.match(about_server, '^run_id:(%x+)', run_id_at) or ''

@@ -17,13 +17,13 @@ end
 
 -- The score that would trip first.
 local function read_edge(slot, set)
-  local rank = set == 'falling' and -1 or 0
+  local rank = set == 'falling' and '-1' or '0'
   local first = redis.call('ZRANGE', set_key(slot, set), rank, rank, 'WITHSCORES')
   return first[2] and tonumber(first[2]) or EMPTY[set]
 end
 
 -- A symbol is its slot and the edges of its sets, which together are its zone.
-local function open_symbol(slot)
+local function open_from_sets(slot)
   local symbol = { slot = slot }
   for set in pairs(EMPTY) do
     symbol[set] = read_edge(slot, set)
@@ -31,11 +31,30 @@ local function open_symbol(slot)
   return symbol
 end
 
+-- Takes the edges from the stored zone, which is quicker. They may be too near: see `remove`.
+local function open_symbol(slot)
+  local zone = read_edges(slot)
+  if zone == BLANK_EDGES then
+    return open_from_sets(slot)
+  end
+  return {
+    slot = slot,
+    zone = zone,
+    falling = read_double(zone, 0),
+    rising = read_double(zone, 8),
+    cooling = read_double(zone, 16),
+  }
+end
+
 -- Returns whether the zone differs from `symbol.zone`, the one that was read, if any was.
 local function save_zone(symbol)
   local zone = write_double(symbol.falling) .. write_double(symbol.rising)
     .. write_double(symbol.cooling)
-  return zone ~= symbol.zone and redis.call('SETRANGE', keys.zones, symbol.slot * ZONE_BYTES, zone)
+  local has_changed = zone ~= symbol.zone
+  if has_changed then
+    redis.call('SETRANGE', keys.zones, whole(symbol.slot * ZONE_BYTES), zone)
+  end
+  return has_changed
 end
 
 local function add(symbol, set, score, member)
@@ -76,10 +95,17 @@ local function kind_of(member)
   return KINDS[string.match(member, '%a')]
 end
 
+local rules_read = {} -- an alert near the price may move many times in one call
+
 local function rule_of(member)
-  local text = redis.call('HGET', keys.rules, member)
-  local level, cooldown, retrace = string.match(text, '(%S+) (%S+) (%S+)')
-  return { level = tonumber(level), cooldown = tonumber(cooldown), retrace = tonumber(retrace) }
+  local rule = rules_read[member]
+  if not rule then
+    local text = redis.call('HGET', keys.rules, member)
+    local level, cooldown, retrace = string.match(text, '(%S+) (%S+) (%S+)')
+    rule = { level = tonumber(level), cooldown = tonumber(cooldown), retrace = tonumber(retrace) }
+    rules_read[member] = rule
+  end
+  return rule
 end
 
 local function score_in(set, kind, level)
@@ -116,7 +142,7 @@ end
 -- The stream's heading for a fire. A restock has a price only if its own tick gave one.
 local function fire_heading(quote, time, is_restock)
   local price = is_restock and quote.bare and '' or exact(quote.price)
-  return 'fired:' .. price .. ':' .. exact(time) .. ':' .. exact(quote.clock)
+  return 'fired:' .. price .. ':' .. whole(time) .. ':' .. whole(quote.clock)
 end
 
 local function fire(symbol, member, heading, clock)

@@ -37,18 +37,12 @@ end
 -- in turn, and whether that was all of them.
 local function pop(symbol, set, value)
   local key, falling = set_key(symbol.slot, set), set == 'falling'
-  local due = redis.call(
-    'ZCOUNT', key, falling and exact(value) or '-inf', falling and '+inf' or exact(value)
-  )
+  local bound = set == 'cooling' and whole(value) or exact(value)
+  local due = redis.call('ZCOUNT', key, falling and bound or '-inf', falling and '+inf' or bound)
   local count = spend(due)
-  -- One entry more than is taken, for the new edge.
-  local entries = redis.call(falling and 'ZREVRANGE' or 'ZRANGE', key, 0, count, 'WITHSCORES')
-  symbol[set] = entries[2 * count + 2] and tonumber(entries[2 * count + 2]) or EMPTY[set]
-  entries[2 * count + 2], entries[2 * count + 1] = nil, nil
-  if count > 0 then
-    redis.call('ZREMRANGEBYRANK', key, falling and -count or 0, falling and -1 or count - 1)
-  end
-  return entries, count == due
+  local entries = count > 0 and redis.call(falling and 'ZPOPMAX' or 'ZPOPMIN', key, whole(count))
+  symbol[set] = read_edge(symbol.slot, set)
+  return entries or {}, count == due
 end
 
 -- Ends the cooldowns that are over at this step, on the side of the price before it.
@@ -76,12 +70,13 @@ local function cross(symbol, path, step, set, price)
     return true
   end
   local quote = quote_at(path, step)
-  local heading = fire_heading(quote, field(path, step, TIME))
   local entries, complete = pop(symbol, set, price)
+  local heading
   for index = 1, #entries, 2 do
     local member = entries[index]
     local kind = kind_of(member)
     if set == kind.ahead then
+      heading = heading or fire_heading(quote, field(path, step, TIME))
       fire(symbol, member, heading, quote.clock)
     elseif kind.recurring then
       remove(symbol.slot, 'cooling', member)

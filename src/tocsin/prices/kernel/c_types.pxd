@@ -8,3 +8,4 @@ ctypedef uint8_t[::1] ByteBuffer
 ctypedef int64_t[::1] IntView
 ctypedef double[::1] FloatView
 ctypedef uint32_t[::1] Uint32View
+ctypedef uint64_t[::1] Uint64View

@@ -1,4 +1,10 @@
-"""Turns a batch's symbol names into ids, without making a `str` of each."""
+"""Turns a batch's symbol names into ids, without making a `str` of each.
+
+Most of a look-up's time is spent waiting for memory. So a name of up to eight bytes, such as
+`AAPL`, is its own 64-bit key, and finding it reads one place. A longer name's key is a hash, and
+the name is then compared in full. All of a batch's keys are made first, so that the processor can
+wait for many places at once.
+"""
 
 import secrets
 import threading
@@ -11,14 +17,40 @@ from tocsin.prices.kernel.batch import Ints
 from tocsin.prices.kernel.names import as_text
 
 if not cython.compiled:
-    from tocsin.prices.kernel.c_types import ByteBuffer, ByteView, IntView, i64, u64
+    from tocsin.prices.kernel.c_types import ByteBuffer, ByteView, IntView, Uint64View, i64, u64
 
 UNKNOWN = -1
 
-_NEWLINE = cython.declare(i64, 10)
+_NEWLINE = cython.declare(u64, 10)  # no name has one, so as a key's last byte it marks a hash
 _ALL_BITS = cython.declare(u64, 2**64 - 1)
-# An entry is three words: a name's hash (never 0), where its line starts in the text, and its id.
-_ENTRY = cython.declare(i64, 3)
+
+
+@cython.final
+@cython.cclass
+class _Keys:
+    """Some names as lines of UTF-8, and the key of each."""
+
+    lines: ByteView
+    starts: IntView  # with one more, for the end
+    keys: Uint64View
+
+    def __init__(self, names: Sequence[str], factor: u64) -> None:
+        lines: ByteView = (as_text(names) + "\n").encode()
+        starts: IntView = np.zeros(len(names) + 1, np.int64).data
+        keys: Uint64View = np.empty(len(names), np.uint64).data
+        end: i64 = 0
+        for index in range(len(keys)):
+            start = end
+            key: u64 = 0
+            hashed: u64 = 1
+            while lines[end] != _NEWLINE:
+                key = (key << 8 | lines[end]) & _ALL_BITS
+                hashed = (hashed ^ lines[end]) * factor & _ALL_BITS
+                end += 1
+            keys[index] = key if end - start <= 8 else hashed >> 8 << 8 | _NEWLINE
+            end += 1
+            starts[index + 1] = end
+        self.lines, self.starts, self.keys = lines, starts, keys
 
 
 @cython.final
@@ -28,103 +60,102 @@ class NameTable:
 
     _lock: object
     _factor: u64  # secret, so that nobody can choose names that collide
-    _entries: IntView
-    _mask: i64
     _count: i64
-    _text: ByteBuffer  # every name, a line each
+    _bits: i64  # of the number of places
+    _entries: Uint64View  # a key, or 0, and an id for each place
+    _text_starts: IntView  # for each place whose key is a hash
+    _text: ByteBuffer  # the names of those, a line each
     _text_size: i64
-    _end: i64  # of the line that was hashed last, past its newline
 
     def __init__(self, factor: u64 = 0) -> None:
         self._lock = threading.Lock()
         self._factor = factor or secrets.randbits(64) | 1
-        self._entries, self._mask, self._count = np.zeros(64 * _ENTRY, np.int64).data, 63, 0
-        self._text, self._text_size = bytearray(1024), 0
+        self._count, self._text, self._text_size = 0, bytearray(1024), 0
+        self._allocate(6)
 
     def __len__(self) -> int:
         return self._count
 
     def find(self, names: Sequence[str]) -> Ints:
         """The id of each name, or `UNKNOWN`."""
-        lines: ByteView = _as_lines(names)
-        result = np.empty(len(names), np.int64)
+        wanted, result = _Keys(names, self._factor), np.empty(len(names), np.int64)
         found: IntView = result.data
         unknown: i64 = UNKNOWN
         with self._lock:
-            self._end = 0
             for index in range(len(found)):
-                start = self._end
-                entry = self._entry_for(self._hash(lines, start), lines, start)
-                found[index] = self._entries[entry + 2] if self._entries[entry] else unknown
+                place = self._place_for(wanted, index)
+                symbol_id: i64 = self._entries[2 * place + 1]
+                found[index] = symbol_id if self._entries[2 * place] else unknown
         return result
 
     def add(self, ids: Mapping[str, int]) -> None:
-        lines: ByteView = _as_lines(list(ids))
+        new = _Keys(list(ids), self._factor)
         with self._lock:
-            self._make_room(len(ids), len(lines))
-            self._end = 0
-            for symbol_id in ids.values():
-                start = self._end
-                hashed = self._hash(lines, start)
-                entry = self._entry_for(hashed, lines, start)
-                if not self._entries[entry]:
-                    self._entries[entry], self._entries[entry + 1] = hashed, self._text_size
-                    self._count += 1
-                    for place in range(start, self._end):
-                        self._text[self._text_size] = lines[place]
-                        self._text_size += 1
-                self._entries[entry + 2] = symbol_id
+            self._make_room(len(ids), len(new.lines))
+            index: i64
+            for index, symbol_id in enumerate(ids.values()):
+                place = self._place_for(new, index)
+                if not self._entries[2 * place]:
+                    self._fill(place, new, index)
+                self._entries[2 * place + 1] = symbol_id
 
     @cython.cfunc
     @cython.inline
-    def _hash(self, lines: ByteView, start: i64) -> i64:
-        """Hashes the line that starts there, and sets `_end`."""
-        hashed: u64 = 1
-        while lines[start] != _NEWLINE:
-            hashed = (hashed ^ lines[start]) * self._factor & _ALL_BITS
-            start += 1
-        self._end = start + 1
-        return ((hashed ^ hashed >> 32) * self._factor & _ALL_BITS) >> 32 << 1 | 1
+    def _place_for(self, names: _Keys, index: i64) -> i64:
+        """Where the name is, or else the free place that it would get."""
+        key = names.keys[index]
+        place = self._first_place(key)
+        while self._entries[2 * place]:
+            is_alike = self._entries[2 * place] == key
+            if is_alike and (key & 0xFF != _NEWLINE or self._has_text(place, names, index)):
+                break
+            place = (place + 1) & (len(self._text_starts) - 1)
+        return place
 
     @cython.cfunc
     @cython.inline
-    def _entry_for(self, hashed: i64, lines: ByteView, start: i64) -> i64:
-        """The first word of the line's entry, or of the free one that it would get."""
-        place = hashed >> 1
-        while True:
-            entry = (place & self._mask) * _ENTRY
-            stored = self._entries[entry]
-            if not stored or (stored == hashed and self._is_at(entry, lines, start)):
-                return entry
-            place += 1
+    def _first_place(self, key: u64) -> i64:
+        return ((key ^ key >> 32) * self._factor & _ALL_BITS) >> (64 - self._bits)
 
     @cython.cfunc
-    @cython.inline
-    def _is_at(self, entry: i64, lines: ByteView, start: i64) -> bool:
+    def _has_text(self, place: i64, names: _Keys, index: i64) -> bool:
         """Both lines end in a newline, so a shorter one differs before its end is passed."""
-        shift = self._entries[entry + 1] - start
-        while start < self._end and self._text[start + shift] == lines[start]:
-            start += 1
-        return start == self._end
+        at, end = names.starts[index], names.starts[index + 1]
+        shift = self._text_starts[place] - at
+        while at < end and self._text[at + shift] == names.lines[at]:
+            at += 1
+        return at == end
+
+    @cython.cfunc
+    def _fill(self, place: i64, names: _Keys, index: i64) -> None:
+        self._count += 1
+        self._entries[2 * place] = names.keys[index]
+        if names.keys[index] & 0xFF == _NEWLINE:
+            self._text_starts[place] = self._text_size
+            for at in range(names.starts[index], names.starts[index + 1]):
+                self._text[self._text_size] = names.lines[at]
+                self._text_size += 1
 
     @cython.cfunc
     def _make_room(self, names: i64, text_size: i64) -> None:
         if self._text_size + text_size > len(self._text):
             self._text = bytearray(self._text) + bytes(len(self._text) + text_size)
-        if 2 * (self._count + names) <= self._mask:
+        needed: int = 2 * (self._count + names)
+        if needed < len(self._text_starts):
             return
-        while 2 * (self._count + names) > self._mask:
-            self._mask = 2 * self._mask + 1
-        old = self._entries
-        self._entries = np.zeros((self._mask + 1) * _ENTRY, np.int64).data
-        for entry in range(len(old) // _ENTRY):
-            if old[entry * _ENTRY]:
-                place = old[entry * _ENTRY] >> 1 & self._mask
-                while self._entries[place * _ENTRY]:
-                    place = place + 1 & self._mask
-                for word in range(_ENTRY):
-                    self._entries[place * _ENTRY + word] = old[entry * _ENTRY + word]
+        entries, text_starts = self._entries, self._text_starts
+        self._allocate(needed.bit_length())
+        for old in range(len(text_starts)):
+            if entries[2 * old]:
+                place = self._first_place(entries[2 * old])
+                while self._entries[2 * place]:
+                    place = (place + 1) & (len(self._text_starts) - 1)
+                self._entries[2 * place] = entries[2 * old]
+                self._entries[2 * place + 1] = entries[2 * old + 1]
+                self._text_starts[place] = text_starts[old]
 
-
-def _as_lines(names: Sequence[str]) -> bytes:
-    return (as_text(names) + "\n").encode()
+    @cython.cfunc
+    def _allocate(self, bits: i64) -> None:
+        self._bits = bits
+        self._entries = np.zeros(2 << bits, np.uint64).data
+        self._text_starts = np.zeros(1 << bits, np.int64).data

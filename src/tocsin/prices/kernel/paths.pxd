@@ -1,6 +1,8 @@
+cimport cython
 from tocsin.prices.kernel.c_types cimport *
 from tocsin.prices.kernel.quotes cimport LiveQuote, Records
 
+@cython.final
 cdef class PathWriter:
     cdef Records _steps
     cdef i64 _count, _flags, _ticks

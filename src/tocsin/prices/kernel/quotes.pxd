@@ -1,12 +1,15 @@
+cimport cython
 from tocsin.prices.kernel.c_types cimport *
 from tocsin.prices.kernel.sequencing cimport Sequencer
 
+@cython.final
 cdef class Records:
     cdef readonly bytearray data
     cdef FloatView floats
     cdef IntView ints
     cdef Uint32View halves
 
+@cython.final
 cdef class LiveQuote:
     cdef Sequencer sequencer
     cdef double price, held_price, max_jump_pct

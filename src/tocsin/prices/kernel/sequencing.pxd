@@ -1,5 +1,7 @@
+cimport cython
 from tocsin.prices.kernel.c_types cimport *
 
+@cython.final
 cdef class Sequencer:
     cdef public i64 clock, last_seq, numbered_at
 
