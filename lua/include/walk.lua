@@ -27,6 +27,10 @@ local function quote_at(path, step)
   return read_quote(path.steps, step * STEP_BYTES)
 end
 
+local function is_due(set, score, value)
+  return score == value or trips(set, score, value) -- a cooldown is over at its very end
+end
+
 local function spend(due)
   local count = math.min(due, math.max(budget, 0))
   budget = budget - count
@@ -37,12 +41,28 @@ end
 -- in turn, and whether that was all of them.
 local function pop(symbol, set, value)
   local key, falling = set_key(symbol.slot, set), set == 'falling'
-  local bound = set == 'cooling' and whole(value) or exact(value)
-  local due = redis.call('ZCOUNT', key, falling and bound or '-inf', falling and '+inf' or bound)
+  local range = falling and 'ZREVRANGE' or 'ZRANGE'
+  -- Mostly one entry or two are due, which a look at the first three shows, with the new edge.
+  local entries, due = redis.call(range, key, '0', '2', 'WITHSCORES'), 0
+  while entries[2 * due + 2] and is_due(set, tonumber(entries[2 * due + 2]), value) do
+    due = due + 1
+  end
+  if due == 3 then
+    local bound = exact(value)
+    due = redis.call('ZCOUNT', key, falling and bound or '-inf', falling and '+inf' or bound)
+    entries = redis.call(range, key, '0', math.min(due, math.max(budget, 0)), 'WITHSCORES')
+  end
+
   local count = spend(due)
-  local entries = count > 0 and redis.call(falling and 'ZPOPMAX' or 'ZPOPMIN', key, whole(count))
-  symbol[set] = read_edge(symbol.slot, set)
-  return entries or {}, count == due
+  symbol[set] = tonumber(entries[2 * count + 2]) or EMPTY[set]
+  for index = #entries, 2 * count + 1, -1 do
+    entries[index] = nil
+  end
+  if count > 0 then
+    local from, to = falling and whole(-count) or '0', falling and '-1' or whole(count - 1)
+    redis.call('ZREMRANGEBYRANK', key, from, to)
+  end
+  return entries, count == due
 end
 
 -- Ends the cooldowns that are over at this step, on the side of the price before it.
@@ -79,8 +99,11 @@ local function cross(symbol, path, step, set, price)
       heading = heading or fire_heading(quote, field(path, step, TIME))
       fire(symbol, member, heading, quote.clock)
     elseif kind.recurring then
-      remove(symbol.slot, 'cooling', member)
-      journal.note(arm(symbol, member, rule_of(member).level, quote), member)
+      local rule = rule_of(member)
+      if rule.retrace then
+        remove(symbol.slot, 'cooling', member)
+      end
+      journal.note(arm(symbol, member, rule.level, quote), member)
     else
       journal.note(arm(symbol, member, tonumber(entries[index + 1]), quote), member)
     end

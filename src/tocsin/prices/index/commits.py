@@ -17,8 +17,8 @@ from tocsin.prices.kernel.snapshot import Snapshot, Spans, spans_over
 from tocsin.prices.rules.bands import BandRoute
 from tocsin.storage.redis.client import Argument
 
-# A source sends batch after batch, so it reads one wide span, which can be cached for the next:
-# always in a small partition, and in a larger one if it needs many slots and is the only writer.
+# A feed sends batch after batch, so it reads one wide span, which can be cached for the next, if it
+# needs many slots and is the only writer. A stream always does so in a small partition.
 _SMALL_PARTITION = 4096
 _SLOTS_READ_FOR_EACH_WANTED = 200
 _SPARE_SLOTS = 256
@@ -40,7 +40,7 @@ class Wanted(NamedTuple):
 
     def can_reuse(self, cached: Snapshot) -> bool:
         """Whether a snapshot from an earlier commit is worth trying in place of a read."""
-        knows_source = cached.position is not None and cached.position.source == self.source
+        knows_source = self.source == (cached.position.source if cached.position else None)
         is_usable = (
             knows_source and cached.generation == self.generation and not cached.unfinished_slots
         )
@@ -90,7 +90,8 @@ def read(
 
 def _spans_to_read(wanted: Wanted) -> Spans:
     worthwhile = 0 if wanted.is_contested else len(wanted.slots) * _SLOTS_READ_FOR_EACH_WANTED
-    if wanted.source is not None and (last := wanted.slots[-1]) < max(_SMALL_PARTITION, worthwhile):
+    small = 0 if wanted.source is None else _SMALL_PARTITION
+    if (last := wanted.slots[-1]) < max(small, worthwhile):
         return Spans(np.array([0]), np.array([last + last // 16 + _SPARE_SLOTS]))
     return spans_over(wanted.slots)
 

@@ -1,12 +1,11 @@
 """Redis in the process, standalone or as a cluster, with outages reported as `Unavailable`."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
-from itertools import tee
+from itertools import starmap, tee
 from typing import Any
 
-import redis
 from redis import exceptions
 
 from tocsin.errors import Unavailable
@@ -16,6 +15,7 @@ from tocsin.storage.redis.failures import READ_ONLY, UNAVAILABLE, cause_of
 from tocsin.storage.redis.scripts import load_script
 
 Argument = str | bytes | int
+Command = Sequence[Argument]
 ScriptCall = tuple[Sequence[str], Sequence[Argument]]  # keys and arguments
 
 
@@ -38,46 +38,25 @@ class Redis:
 
     def run(self, script: str, keys: Sequence[str], args: Sequence[Argument]) -> Any:
         """Runs `lua/<script>.lua`."""
-        source, digest = load_script(script)
-        with self._breaker.guarding(), self.reporting_outages():
-            try:
-                return self.client.evalsha(digest, len(keys), *keys, *args)
-            except exceptions.NoScriptError:
-                return self.client.eval(source, len(keys), *keys, *args)
+        return self._run_each(script, [(keys, args)])[0]
 
     def run_all(self, script: str, calls: Iterable[ScriptCall]) -> list[Any]:
         """Runs a script on each pair of keys and arguments, in one round trip for each server.
 
         Calls from a generator are sent as they come, so Redis runs one while Python makes the next.
         """
-        if isinstance(calls, Sized) and len(calls) < 2:
-            return [self.run(script, keys, args) for keys, args in calls]
-        source, digest = load_script(script)
-        first, second = tee(("EVALSHA", digest, len(keys), *keys, *args) for keys, args in calls)
-        with self._breaker.guarding(), self.reporting_outages():
-            replies = None
-            if not isinstance(calls, Sized) and isinstance(self.client, redis.Redis):
-                with suppress(exceptions.ConnectionError):  # perhaps it died while idle
-                    replies = self._stream(first)
-            commands = list(second)
-            replies = replies or self._pipeline(commands).execute(raise_on_error=False)
-            for place, (reply, command) in enumerate(zip(replies, commands, strict=True)):
-                if isinstance(reply, exceptions.NoScriptError):
-                    replies[place] = self.client.eval(source, *command[2:])
-                elif isinstance(reply, Exception):
-                    raise reply
-        return list(replies)
+        return self._run_each(script, calls)
 
     def call(self, *command: Argument) -> Any:
         with self._breaker.guarding(), self.reporting_outages():
             return self.client.execute_command(*command)
 
-    def call_all(self, commands: Sequence[Sequence[Argument]]) -> list[Any]:
+    def call_all(self, commands: Sequence[Command]) -> list[Any]:
         """Several commands in one round trip for each server. They are not atomic."""
         if not commands:
             return []
         with self._breaker.guarding(), self.reporting_outages():
-            return list(self._pipeline(commands).execute())
+            return [_unless_error(reply) for reply in self._exchange(commands)]
 
     def info(self, section: str) -> list[dict[str, Any]]:
         """That section of INFO from each primary. An embedded Redis has none."""
@@ -93,24 +72,68 @@ class Redis:
         """INFO has them even where CONFIG is barred, as on ElastiCache."""
         return {node["maxmemory_policy"] for node in self.info("memory")}
 
-    def _pipeline(self, commands: Sequence[Sequence[Argument]]) -> Any:
-        pipeline = self.client.pipeline(transaction=False)
+    def _run_each(self, script: str, calls: Iterable[ScriptCall]) -> list[Any]:
+        source, digest = load_script(script)
+        sent: list[Command] = []
+
+        def command(keys: Sequence[str], args: Sequence[Argument]) -> Command:
+            sent.append(("EVALSHA", digest, len(keys), *keys, *args))
+            return sent[-1]
+
+        commands = starmap(command, calls)
+        with self._breaker.guarding(), self.reporting_outages():
+            replies = self._exchange([*commands] if isinstance(calls, Sized) else commands)
+            return [
+                self.client.eval(source, *each[2:])
+                if isinstance(reply, exceptions.NoScriptError)
+                else _unless_error(reply)
+                for reply, each in zip(replies, sent, strict=True)
+            ]
+
+    def _exchange(self, commands: Iterable[Command]) -> list[Any]:
+        """Each command's reply, or its error."""
+        if is_cluster(self._url):
+            return self._through_cluster([*commands])
+        first, again = (commands, commands) if isinstance(commands, Sized) else tee(commands)
+        try:
+            return self._on_one_connection(first)
+        except exceptions.ConnectionError:  # perhaps it died while idle
+            return self._on_one_connection(again)
+
+    def _through_cluster(self, commands: list[Command]) -> list[Any]:
+        if len(commands) == 1:
+            try:
+                return [self.client.execute_command(*commands[0])]
+            except exceptions.NoScriptError as error:
+                return [error]
+        pipeline = self.client.pipeline()
         for command in commands:
             pipeline.execute_command(*command)
-        return pipeline
+        return list(pipeline.execute(raise_on_error=False))
 
-    def _stream(self, commands: Iterable[Sequence[Argument]]) -> list[Any]:
-        """Sends each command as soon as it is made. A pipeline would wait until it had them all."""
-        pool = self.client.connection_pool
+    def _on_one_connection(self, commands: Iterable[Command]) -> list[Any]:
+        """A list goes in one write. A generator's commands go as soon as each is made.
+
+        redis-py's pipeline would wait until it had them all, and costs more than a short script.
+        """
+        pool, names = self.client.connection_pool, list[Argument]()
         connection = pool.get_connection()
         try:
-            sent = [connection.send_command(*command) for command in commands]
-            return [_reply_or_error(connection) for _ in sent]
+            for some in [commands] if isinstance(commands, Sized) else zip(commands):
+                connection.send_packed_command(connection.pack_commands(some))
+                names += [command[0] for command in some]
+            return [self._reply_or_error(connection, name) for name in names]
         except BaseException:
             connection.disconnect()  # or its next user would get these replies
             raise
         finally:
             pool.release(connection)
+
+    def _reply_or_error(self, connection: Any, name: Argument) -> Any:
+        try:
+            return self.client.parse_response(connection, name)
+        except exceptions.ResponseError as error:
+            return error
 
     def close(self) -> None:
         if "client" in vars(self):
@@ -138,8 +161,7 @@ class Redis:
         return Unavailable(f"{self._part}_unavailable", cause)
 
 
-def _reply_or_error(connection: Any) -> Any:
-    try:
-        return connection.read_response()
-    except exceptions.ResponseError as error:
-        return error
+def _unless_error(reply: Any) -> Any:
+    if isinstance(reply, Exception):
+        raise reply
+    return reply
