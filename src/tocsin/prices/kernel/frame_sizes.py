@@ -1,6 +1,6 @@
 """Measures parts of a frame's MessagePack without decoding them.
 
-A small frame can unpack to lists that would fill the memory, so `frames.py` checks these first.
+A small frame can unpack to lists that would fill the memory, so `frame_body.py` checks first.
 """
 
 import re
