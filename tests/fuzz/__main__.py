@@ -33,7 +33,9 @@ SANITIZERS = [
 def main(seconds, names, finding):
     """Fuzz the kernel, or run the input in FINDING again. Each finding is saved in .fuzz/."""
     if shutil.which("clang") is None:
-        raise click.ClickException("Fuzzing needs clang. On Debian, install it and libclang-rt-dev.")
+        raise click.ClickException(
+            "Fuzzing needs clang. On Debian, install it and libclang-rt-dev."
+        )
     with tempfile.TemporaryDirectory() as scratch:
         package = Path(scratch, "tocsin")
         shutil.copytree(modules.PACKAGE, package, ignore=shutil.ignore_patterns("*.so"))

@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import click
@@ -34,6 +35,17 @@ COMMANDS = {
 }
 
 
+def _module_of(command: str) -> ModuleType:
+    try:
+        return import_module(f"tocsin.cli.{command}")
+    except Exception:
+        from tocsin.compiling import modules  # which no command that starts should wait for
+
+        if modules.stale():  # as after a `git pull`, when it may lack what new code imports
+            raise click.ClickException(f"The kernel: {modules.problem()}") from None
+        raise
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -42,7 +54,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         with importing():
-            module = import_module(f"tocsin.cli.{cmd_name}")
+            module = _module_of(cmd_name)
         command: click.Command = getattr(module, cmd_name)
         return command
 
