@@ -37,7 +37,9 @@ class TickHandler(RecordHandler[Record]):
         return read, len(read.ticks), faults
 
     def take(self, source: str, contents: Sequence[Record]) -> Counter[str]:
-        counts = np.bincount(self._feeder.feed(contents, source).verdicts).tolist()
+        verdicts = self._feeder.feed(contents, source).verdicts
+        # Nearly always all are accepted, which is far quicker to see than to count.
+        counts = np.bincount(verdicts).tolist() if np.count_nonzero(verdicts) else [len(verdicts)]
         self._progress.note(source, contents[-1].number)
         return Counter({Verdict(verdict).reason: count for verdict, count in enumerate(counts)})
 
