@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 
 from tocsin.prices.kernel.packed import QUOTE
+from tocsin.prices.kernel.quote_arrays import unpack
 from tocsin.prices.rules.bands import BandRoute
 from tocsin.prices.rules.ids import partition_of
 from tocsin.prices.rules.quote import Quote
@@ -72,10 +73,7 @@ def read_settings(stored: bytes | None) -> TickSettings:
 
 
 def read_quotes(packed: bytes) -> list[Quote]:
-    return [
-        Quote(price, int(clock), *rest)
-        for price, clock, *rest in np.frombuffer(packed, QUOTE).tolist()
-    ]
+    return unpack(np.frombuffer(packed, QUOTE))
 
 
 def routing_text(routing: Routing, partition: int) -> list[bytes]:

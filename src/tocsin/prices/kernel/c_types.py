@@ -9,7 +9,7 @@ where numpy's would overflow. Compiled, every index is still checked, so a mista
 `IndexError` and can't touch other memory. Negative indexes don't count from the end.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 i64: TypeAlias = int
 u64: TypeAlias = int
@@ -17,6 +17,6 @@ u64: TypeAlias = int
 ByteView: TypeAlias = "bytes | bytearray | memoryview[int]"  # read only
 ByteBuffer: TypeAlias = "bytearray | memoryview[int]"
 IntView: TypeAlias = "memoryview[int]"
-FloatView: TypeAlias = "memoryview[float]"
+FloatView: TypeAlias = "memoryview[Any]"  # numpy types any array's `data` as holding ints
 Uint32View: TypeAlias = "memoryview[int]"
 Uint64View: TypeAlias = "memoryview[int]"

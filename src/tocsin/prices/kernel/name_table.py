@@ -58,7 +58,7 @@ class _Keys:
 class NameTable:
     """A hash table with linear probing, at most half full. Threads may share it."""
 
-    _lock: object
+    _lock: threading.Lock
     _factor: u64  # secret, so that nobody can choose names that collide
     _count: i64
     _bits: i64  # of the number of places
@@ -106,7 +106,7 @@ class NameTable:
         key = names.keys[index]
         place = self._first_place(key)
         while self._entries[2 * place]:
-            is_alike = self._entries[2 * place] == key
+            is_alike: bool = self._entries[2 * place] == key
             if is_alike and (key & 0xFF != _NEWLINE or self._has_text(place, names, index)):
                 break
             place = (place + 1) & (len(self._text_starts) - 1)

@@ -50,9 +50,9 @@ class Update(NamedTuple):
 class Screen:
     """Screens a batch one partition at a time, so that Redis can commit each during the next."""
 
-    stuck = cython.declare(list, visibility="readonly")
-    _batch: object
-    _grouped: object
+    _batch: IngestBatch
+    _grouped: Grouped
+    _stuck: list[StuckSeq]
     # For each tick, for each run, and for each symbol.
     _price: FloatView
     _time: IntView
@@ -74,13 +74,17 @@ class Screen:
 
     def __init__(self, batch: IngestBatch, grouped: Grouped, verdicts: Verdicts) -> None:
         """Ticks that have a verdict already are skipped. The others' are written to `verdicts`."""
-        self.stuck = []
+        self._stuck = []
         self._batch, self._grouped, self._verdicts = batch, grouped, verdicts.data
         ticks = batch.ticks
         self._price, self._time, self._seq = ticks.price.data, ticks.time.data, ticks.seq.data
         self._starts, self._ends = grouped.starts.data, grouped.ends.data
         self._first_runs, self._slots = grouped.first_runs.data, grouped.slots.data
         self._quote, self._path = LiveQuote(), PathWriter()
+
+    @property
+    def stuck(self) -> list[StuckSeq]:
+        return self._stuck
 
     def update(self, partition: int, snapshot: Snapshot) -> Update:
         """Screens the partition's ticks, and writes their quotes into `snapshot`."""
@@ -153,11 +157,12 @@ class Screen:
         """A flag, as on a sold-out product or before a first tick, may change and move alerts."""
         if self._rising == 0:  # no level is 0, so the symbol has never had an alert
             return False
-        is_inside = self._falling < price < self._rising and not self._quote.flags
-        return not is_inside or max(time, self._quote.sequencer.clock) >= self._cooling
+        if self._quote.flags or price <= self._falling or price >= self._rising:
+            return True
+        return time >= self._cooling or self._quote.sequencer.clock >= self._cooling
 
     @cython.cfunc
     def _note_if_stuck(self, symbol_id: i64) -> None:
         sequencer, seq = self._quote.sequencer, self._seq[self._last_row]
         if sequencer.looks_new(self._time[self._last_row], seq):
-            self.stuck.append(StuckSeq(symbol_id, sequencer.last_seq, seq))
+            self._stuck.append(StuckSeq(symbol_id, sequencer.last_seq, seq))

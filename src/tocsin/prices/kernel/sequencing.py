@@ -75,9 +75,3 @@ class Sequencer:
         if self.last_seq - seq > _LONGEST_RETRY:
             return time >= self.clock
         return time > self.clock + _MINUTE and seq < self.last_seq
-
-
-def verdict_on(time: i64, seq: i64, clock: i64, last_seq: i64, numbered_at: i64) -> Verdict:
-    sequencer = Sequencer(clock, last_seq)
-    sequencer.numbered_at = numbered_at
-    return Verdict(sequencer.verdict_on(time, seq))
