@@ -253,39 +253,27 @@ def number_records(words: IntView, width: i64, numbers: IntView, firsts: IntView
     `firsts` gets the first row of each number. Returns how many numbers there are.
     """
     count: i64 = 0
-    mask: i64 = 1023
-    slots: IntView = np.full(mask + 1, -1).data  # a hash table of numbers, at most a quarter full
-    for row in range(len(numbers)):
-        slot = _slot_for(words, width, row, slots, firsts)
-        if slots[slot] < 0:
-            slots[slot], firsts[count] = count, row
-            count += 1
-        numbers[row] = slots[slot]
-        if 4 * count > mask:
-            mask = 4 * mask + 3
-            slots = np.full(mask + 1, -1).data
-            for number in range(count):
-                slots[_slot_for(words, width, firsts[number], slots, firsts)] = number
-    return count
-
-
-@cython.cfunc
-@cython.inline
-def _slot_for(words: IntView, width: i64, row: i64, slots: IntView, firsts: IntView) -> i64:
-    """The slot that has this row's record, or else the free one where it belongs."""
-    mixed: i64 = 0
-    for word in range(width):
-        mixed = (mixed ^ words[row * width + word]) * _FACTOR
-        if not cython.compiled:
-            mixed %= 2**64
-        mixed ^= mixed >> 32
+    # A hash table with linear probing, at most half full. A slot has 1 more than a first row.
+    slots: IntView = np.zeros(2 << int.bit_length(len(numbers)), np.int64).data
     mask: i64 = len(slots) - 1
-    slot: i64 = (mixed * _FACTOR >> 32) & mask
-    while slots[slot] >= 0:
-        difference: i64 = 0
+    for row in range(len(numbers)):
+        mixed: i64 = 0
         for word in range(width):
-            difference |= words[row * width + word] ^ words[firsts[slots[slot]] * width + word]
-        if not difference:
-            break
-        slot = (slot + 1) & mask
-    return slot
+            mixed = (mixed ^ words[row * width + word]) * _FACTOR
+            if not cython.compiled:
+                mixed %= 2**64
+            mixed ^= mixed >> 32
+        slot: i64 = (mixed * _FACTOR >> 32) & mask
+        while slots[slot]:
+            first: i64 = slots[slot] - 1
+            difference: i64 = 0
+            for word in range(width):
+                difference |= words[row * width + word] ^ words[first * width + word]
+            if not difference:
+                numbers[row] = numbers[first]
+                break
+            slot = (slot + 1) & mask
+        else:
+            slots[slot], firsts[count], numbers[row] = row + 1, row, count
+            count += 1
+    return count
