@@ -23,6 +23,9 @@ NAMES = (
     "consumer",
 )
 
+# At Python's default of 700, the collector walks the messages in flight again and again.
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
 
 def before_sending(services: Services) -> list[Role]:
     return [
@@ -78,6 +81,7 @@ def running(services: Services, names: Collection[str]) -> Iterator[None]:
                 roles.append(Role("consumer", consumer.step, idle_sec=0.25))
                 roles.append(Role("consumer", consumer.tend, idle_sec=1))
         gc.freeze()  # or each full collection would walk all that has been imported
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         chosen = [role for role in roles if role.name in names]
         stack.enter_context(loops.running([*chosen, Role("meter", services.meter.flush, 1)]))
         yield
