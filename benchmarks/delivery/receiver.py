@@ -4,6 +4,7 @@ It shares the machine with the sender that is being measured, so it reads no mor
 benchmarks' clients use. A web framework would cost it several times the CPU.
 
     POST /hooks/USER   notes the time and the body
+    POST /slow/USER    the same, but answers late, so that a killed sender is in mid-call
     POST /dead         never answers
     GET /count         how many have arrived
     GET /arrivals      each one's time and fire, which are then forgotten
@@ -18,13 +19,14 @@ import msgspec
 from tests.servers import HOST
 from tocsin import times
 
+_SLOW_SEC = 0.4
 _CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 
 arrivals: list[tuple[int, bytes]] = []
 
 
 def reply_to(path: bytes, body: bytes) -> bytes:
-    if path.startswith(b"/hooks/"):
+    if path.startswith((b"/hooks/", b"/slow/")):
         arrivals.append((times.now(), body))
         return b"HTTP/1.1 204 No Content\r\n\r\n"
     if path == b"/dead":
@@ -57,7 +59,12 @@ class Connection(asyncio.Protocol):
         length = _CONTENT_LENGTH.search(head)
         if is_whole and len(body) >= (int(length[1]) if length else 0):
             self._request = b""
-            self._transport.write(reply_to(head.split(b" ", 2)[1], body))
+            path = head.split(b" ", 2)[1]
+            reply = reply_to(path, body)
+            if path.startswith(b"/slow/"):
+                asyncio.get_running_loop().call_later(_SLOW_SEC, self._transport.write, reply)
+            else:
+                self._transport.write(reply)
 
 
 async def serve(port: int) -> None:

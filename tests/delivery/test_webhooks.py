@@ -120,6 +120,60 @@ def test_an_endless_body_is_not_read_and_endless_headers_are_refused(app, receiv
     assert app.deliveries("status") == ["sent"]
 
 
+@EMBEDDED
+@pytest.mark.parametrize(
+    ("reply", "state"),
+    [
+        (b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n", ("sent", None, 0)),
+        (b"HTTP/1.1 101 Switching Protocols\r\n\r\n", ("queued", "HTTP 101", 0)),
+        (b"220 mail.example.com ESMTP\r\n\r\n", ("queued", "no_answer", 1)),
+        (b"HTTP/1.1 200 O", ("queued", "no_answer", 1)),
+        (b"", ("queued", "no_answer", 1)),
+    ],
+    ids=["interim", "upgrade", "not HTTP", "cut short", "none"],
+)
+def test_only_a_whole_final_reply_is_an_answer(app, receiver, reply, state):
+    def answer(handler):
+        handler.wfile.write(reply)
+        handler.close_connection = True
+
+    receiver.replies.append(answer)
+    fire_to(app, receiver.url)
+    assert app.deliveries("status", "last_error", "unknown_outcomes") == [state]
+
+
+@EMBEDDED
+@pytest.mark.parametrize(("body", "connections"), [(b"whole", 1), (b"who", 2)])
+def test_a_connection_is_used_again_only_after_a_whole_reply(app, receiver, body, connections):
+    def answer(handler):
+        clients.add(handler.client_address)
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n" + body)
+        handler.close_connection = len(receiver.calls) == 2
+
+    clients = set()
+    receiver.replies += [answer, answer]
+    fire_to(app, receiver.url)
+    app.fire("B")
+    app.deliver()
+    assert (app.deliveries("status"), len(clients)) == (["sent", "sent"], connections)
+
+
+@EMBEDDED
+def test_a_request_has_the_encoded_path_and_only_its_own_headers(app, receiver):
+    fire_to(app, f"{receiver.url}/café?to=a%2Fb#unsent")
+    app.fire("LONGER")
+    app.deliver()
+    assert len(receiver.calls) == 2
+    for call in receiver.calls:
+        assert call.path == "/caf%C3%A9?to=a/b"
+        assert sorted(name.lower() for name in call.headers) == [
+            *("accept", "accept-encoding", "content-length", "content-type", "host", "user-agent"),
+            *("webhook-id", "webhook-signature", "webhook-timestamp"),
+        ]
+        assert call.headers["Content-Length"] == str(len(call.body))
+        assert call.headers["Content-Type"] == "application/json"
+
+
 @on("embedded", "servers")
 def test_a_dead_webhook_holds_up_nobody_else(app, receiver):
     def run_tasks():
