@@ -67,7 +67,7 @@ def open_rig(logs: Path, *, replay: bool) -> Iterator[Rig]:
         index = stack.enter_context(servers.replicated_cluster(3, NODE_TIMEOUT_MS))
         queue_url = stack.enter_context(servers.redis_server())
         port = servers.free_port()
-        receiver = [sys.executable, "-m", "benchmarks.chaos.receiver", port]
+        receiver = [sys.executable, "-m", "benchmarks.delivery.receiver", port]
         stack.enter_context(servers.process(receiver, signal.SIGKILL, cwd=CHECKOUT))
 
         secret = secrets.token_hex(32)
