@@ -27,7 +27,7 @@ local function is_outside_zone(zone, set, score)
   if set == 'falling' then
     return score <= read_double(zone, 0)
   end
-  return not is_blank(zone) and score >= read_double(zone, set == 'rising' and 8 or 16)
+  return zone ~= BLANK_EDGES and score >= read_double(zone, set == 'rising' and 8 or 16)
 end
 
 local function is_in_place(slot, member, scores)

@@ -3,15 +3,16 @@
 -- budget doesn't cover are kept for resume.lua.
 --
 -- Keys:  mark, tokens (the versions), quotes, zones, dirty, dirty_quotes, unfinished, positions,
---        turn (the writer lock), copying, rules, stream, and the sets of each path's slot
+--        turn (the writer lock), copying, rules, stream, the sets of each path's slot, and
+--        perhaps staged:<the new version>, with all of the partition's quotes
 -- Args:  caller, generation, the version read, the new version, budget, source, position or '',
 --        the length in ms of the lock `copying`, 0 to take none, or 'copy' if these are a band's;
 --        the quotes from slot 0 on; the offsets, the spans and the bytes of further single quotes;
 --        then (slot, steps, blocks) for each path
--- Reply: ok, 1 if work is left, the band routes, the new zones of the paths' slots
+-- Reply: ok, 1 if work is left, the band routes, the new edges of the paths' slots
 --        | not_built | stale | busy | damaged
--- Twice: the second run finds its own version, does nothing, and leaves out the zones.
---@include call server mark version packed dirty journal symbol walk guard
+-- Twice: the second run finds its own version, does nothing, and leaves out the edges.
+--@include call server mark version packed dirty guard
 --@guarded
 
 local caller, expected_generation, read_version, new_version = take(4)
@@ -29,6 +30,13 @@ if generation ~= expected_generation or current_version() ~= read_version then
 end
 if not takes_ticks_from(caller) then
   return refusal()
+end
+
+-- It is gone if it has expired, or was set on another node just before its slot moved.
+local staged = keys['staged:' .. new_version]
+local staged_size = staged and redis.call('STRLEN', staged)
+if staged_size == 0 then
+  return { 'stale' }
 end
 
 local lock_holder = redis.call('GET', keys.writer_lock)
@@ -53,7 +61,11 @@ if position ~= '' then
   redis.call('HSET', keys.positions, source, position)
 end
 
-if start ~= '' then
+if staged then -- it has all the quotes, since the version shows that none was added
+  redis.call('RENAME', staged, keys.quotes)
+  redis.call('PERSIST', keys.quotes)
+  dirty.note_start(staged_size / QUOTE_BYTES)
+elseif start ~= '' then
   redis.call('SETRANGE', keys.quotes, '0', start)
   dirty.note_start(#start / QUOTE_BYTES)
 end
@@ -66,17 +78,26 @@ if singles ~= '' then
   dirty.bound(dirty.log(spans, singles))
 end
 
+if not more() then
+  return { 'ok', 0, band_routes or '', '' }
+end
+
+-- Defining these takes a fifth of a short commit's time, so it is left until a path needs them.
+--@include journal symbol walk
+
 budget = tonumber(given_budget)
-local work_left, zones = 0, {}
+local work_left, edges = 0, {}
 while more() do
   local slot, steps, blocks = take(3)
-  if not walk(slot, { steps = steps, blocks = blocks, step = 1 }) then
+  local symbol = walk(slot, { steps = steps, blocks = blocks, step = 1 })
+  if symbol then
+    table.insert(edges, symbol.zone)
+  else
     work_left = 1
   end
-  table.insert(zones, read_records(keys.zones, ZONE_BYTES, slot, 1))
 end
 
 if #journal.words > 0 then
   journal.append()
 end
-return { 'ok', work_left, band_routes or '', table.concat(zones) }
+return { 'ok', work_left, band_routes or '', table.concat(edges) }

@@ -34,53 +34,76 @@ if redis.call('EXISTS', keys.writer_lock) == 1 then
   return { 'busy' }
 end
 
-local edits = {}
+local edits, names = {}, {}
+local has_unfinished = redis.call('EXISTS', keys.unfinished) == 1
 for slot, member, _, phase, _, rule in each_entry(lines) do
+  local is_removal = phase == 'removed'
   -- An unfinished path holds ticks from before this alert, which must not act on it.
-  if phase ~= 'removed' and redis.call('HEXISTS', keys.unfinished, slot) == 1 then
+  if has_unfinished and not is_removal and redis.call('HEXISTS', keys.unfinished, slot) == 1 then
     return { 'unfinished' }
   end
-  table.insert(edits, { slot = slot, member = member, rule = rule, phase = phase })
+  edits[#edits + 1] = { slot = slot, member = member, rule = rule, phase = phase }
+  names[#edits] = (is_removal and '-' or '+') .. member
 end
 
-local function remember_if_new(name)
-  return redis.call('ZADD', keys.seen, 'NX', exact(entries + 1), name) == 1
+local seen, to_remember, this_entry = {}, {}, whole(entries + 1)
+for first = 1, #names, 1000 do -- unpack() takes only so many
+  local last = math.min(first + 999, #names)
+  for index, score in ipairs(redis.call('ZMSCORE', keys.seen, unpack(names, first, last))) do
+    seen[names[first + index - 1]] = score
+  end
+end
+
+local function remember(name)
+  local count = #to_remember
+  seen[name], to_remember[count + 1], to_remember[count + 2] = true, this_entry, name
 end
 
 local function apply_removal(edit)
   forget(edit.slot, edit.member)
-  remember_if_new('+' .. edit.member) -- so that a placement that comes later is void
+  remember('+' .. edit.member) -- so that a placement that comes later is void
   journal.note('removed', edit.member)
   return 'removed'
 end
 
-local narrowed = false
+local symbols = {} -- that an alert was placed on, by slot
 
 local function apply_placement(edit)
-  local symbol = open_quoted(edit.slot)
+  local symbol = symbols[edit.slot]
+  if not symbol then
+    symbol = open_quoted(edit.slot)
+    symbols[edit.slot] = symbol
+    -- The quote goes to SQL too, so that a stream replay drops the ticks from before this alert.
+    journal.note_quotes(edit.slot, symbol.packed_quote)
+  end
   local phase = place(symbol, edit.member, edit.rule, edit.phase)
   journal.note('placed', edit.member)
   if phase ~= 'fired' then
     journal.note(phase, edit.member)
   end
-  -- The quote goes to SQL too, so that a stream replay drops the ticks from before this alert.
-  journal.note_quotes(edit.slot, symbol.packed_quote)
-
-  -- A feeder may be screening against the zone as it was, and would miss this alert. So if the zone
-  -- has changed, the version does too, and that feeder's commit is refused.
-  narrowed = save_zone(symbol) or narrowed
   return phase
 end
 
 local reply = { 'ok' }
-for _, edit in ipairs(edits) do
-  if edit.phase == 'removed' then
-    table.insert(reply, remember_if_new('-' .. edit.member) and apply_removal(edit) or 'repeated')
+for index, edit in ipairs(edits) do
+  if seen[names[index]] then
+    reply[index + 1] = 'repeated'
   else
-    table.insert(reply, remember_if_new('+' .. edit.member) and apply_placement(edit) or 'repeated')
+    remember(names[index])
+    reply[index + 1] = (edit.phase == 'removed' and apply_removal or apply_placement)(edit)
   end
 end
+for first = 1, #to_remember, 2000 do
+  local last = math.min(first + 1999, #to_remember)
+  redis.call('ZADD', keys.seen, 'NX', unpack(to_remember, first, last))
+end
 
+-- A feeder may be screening against a zone as it was, and would miss these alerts. So if a zone has
+-- changed, the version does too, and that feeder's commit is refused.
+local narrowed = false
+for _, symbol in pairs(symbols) do
+  narrowed = save_zone(symbol) or narrowed
+end
 if narrowed then
   set_version(new_version)
 end

@@ -4,7 +4,8 @@
 -- Args:  caller, generation, source, an id to take the writer lock with or '', its length in ms,
 --        then (first slot, count) for each span
 -- Reply: ok, version, the source's position or '', quotes, zones, the pending splits or '',
---        the slots whose paths are unfinished | not_built | rebuilt | unfinished | busy | damaged
+--        the slots whose paths are unfinished, the number of stored quotes
+--        | not_built | rebuilt | unfinished | busy | damaged
 -- Twice: harmless.
 --@include call server mark version packed guard
 --@guarded
@@ -42,5 +43,7 @@ end
 
 local position = redis.call('HGET', keys.positions, source) or ''
 local splits = redis.call('HGET', keys.mark, 'splits') or ''
-quotes, zones = table.concat(quotes), table.concat(zones)
-return { 'ok', current_version(), position, quotes, zones, splits, table.concat(unfinished, ' ') }
+return {
+  'ok', current_version(), position, joined(quotes), joined(zones), splits,
+  table.concat(unfinished, ' '), redis.call('STRLEN', keys.quotes) / QUOTE_BYTES,
+}

@@ -39,7 +39,7 @@ function journal.append(...)
     'at', whole(journal.now_ms()),
     'changes', table.concat(journal.words, ' '),
     'spans', table.concat(journal.spans, ' '),
-    'quotes', table.concat(journal.quotes),
+    'quotes', joined(journal.quotes),
     ...
   )
   return number

@@ -50,11 +50,12 @@ local function read_records(key, size, first, count)
   return #bytes == count * size and bytes or bytes .. string.rep('\0', count * size - #bytes)
 end
 
-local function is_blank(record)
-  return record == string.rep('\0', #record)
+-- `table.concat` would copy and hash even a single piece, which may be large.
+local function joined(pieces)
+  return #pieces == 1 and pieces[1] or table.concat(pieces)
 end
 
-local BLANK_EDGES = string.rep('\0', EDGES_BYTES)
+local BLANK_EDGES, BLANK_QUOTE = string.rep('\0', EDGES_BYTES), string.rep('\0', QUOTE_BYTES)
 
 local function read_edges(slot)
   return string.sub(read_records(keys.zones, ZONE_BYTES, slot, 1), 1, EDGES_BYTES)

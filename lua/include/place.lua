@@ -4,7 +4,7 @@
 local function open_quoted(slot)
   local symbol = open_symbol(slot)
   symbol.packed_quote = read_records(keys.quotes, QUOTE_BYTES, slot, 1)
-  symbol.quote = is_blank(symbol.packed_quote) and {} or read_quote(symbol.packed_quote, 0)
+  symbol.quote = symbol.packed_quote == BLANK_QUOTE and {} or read_quote(symbol.packed_quote, 0)
   return symbol
 end
 

@@ -37,13 +37,8 @@ local function open_symbol(slot)
   if zone == BLANK_EDGES then
     return open_from_sets(slot)
   end
-  return {
-    slot = slot,
-    zone = zone,
-    falling = read_double(zone, 0),
-    rising = read_double(zone, 8),
-    cooling = read_double(zone, 16),
-  }
+  local falling, rising, cooling = read_double(zone, 0), read_double(zone, 8), read_double(zone, 16)
+  return { slot = slot, zone = zone, falling = falling, rising = rising, cooling = cooling }
 end
 
 -- Returns whether the zone differs from `symbol.zone`, the one that was read, if any was.
@@ -53,6 +48,7 @@ local function save_zone(symbol)
   local has_changed = zone ~= symbol.zone
   if has_changed then
     redis.call('SETRANGE', keys.zones, whole(symbol.slot * ZONE_BYTES), zone)
+    symbol.zone = zone
   end
   return has_changed
 end
@@ -64,14 +60,7 @@ end
 
 -- Leaves the edge where it was. A zone that is too narrow only costs one needless path.
 local function remove(slot, set, member)
-  redis.call('ZREM', set_key(slot, set), member)
-end
-
-local function forget(slot, member)
-  for set in pairs(EMPTY) do
-    remove(slot, set, member)
-  end
-  redis.call('HDEL', keys.rules, member)
+  return redis.call('ZREM', set_key(slot, set), member) == 1
 end
 
 local function trips(set, level, price)
@@ -93,6 +82,18 @@ local KINDS = {
 
 local function kind_of(member)
   return KINDS[string.match(member, '%a')]
+end
+
+local function forget(slot, member)
+  local kind = kind_of(member)
+  -- A ready alert lies in that set alone. One that cools may be in both of the others.
+  if not remove(slot, kind.ahead, member) then
+    remove(slot, kind.behind, member)
+    remove(slot, 'cooling', member)
+  end
+  if kind.recurring then
+    redis.call('HDEL', keys.rules, member)
+  end
 end
 
 local rules_read = {} -- an alert near the price may move many times in one call

@@ -191,13 +191,14 @@ local function follow(slot, path)
     local start = reached * STEP_BYTES
     journal.note_quotes(slot, string.sub(path.steps, start + 1, start + QUOTE_BYTES))
   end
-  return finished
+  return finished and symbol
 end
 
--- Returns whether the path was followed to its end. If not, it is in `unfinished`.
+-- Returns the symbol if the path was followed to its end. If not, the rest is in `unfinished`.
 local function walk(slot, path)
-  if budget > 0 and follow(slot, path) then
-    return true
+  local symbol = budget > 0 and follow(slot, path)
+  if symbol then
+    return symbol
   end
   local header = string.format('%d %d %d ', path.step, path.woken and 1 or 0, #path.blocks)
   redis.call('HSET', keys.unfinished, slot, header .. path.blocks .. path.steps)

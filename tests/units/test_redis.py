@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from tocsin.storage.redis import client
-from tocsin.storage.redis.client import Redis
+from tocsin.storage.redis.client import Redis, ScriptCall
 
 # Adds to a set, as a script that may be run twice.
 ADD = "redis.call('SADD', KEYS[1], ARGV[1]) return ARGV[1]"
@@ -22,10 +22,10 @@ def server(redis_url):
 
 
 def calls(halfway):
-    yield ["set"], ["a"]
+    yield ScriptCall(["set"], ["a"])
     halfway()
-    yield ["set"], ["b"]
-    yield ["set"], ["c"]
+    yield ScriptCall(["set"], ["b"])
+    yield ScriptCall(["set"], ["c"])
 
 
 @pytest.mark.parametrize("fault", ["SCRIPT FLUSH", "CLIENT KILL TYPE normal"])

@@ -17,7 +17,7 @@ import numpy as np
 
 from tocsin.errors import Unavailable
 from tocsin.jobs.search.indexing import LIST_KEY, Page, Probe, bitmap_position
-from tocsin.storage.redis.client import Argument, Redis
+from tocsin.storage.redis.client import Argument, Redis, ScriptCall
 from tocsin.storage.redis.lease import RebuildLease
 
 VERSION = 1
@@ -91,7 +91,7 @@ class JobIndex:
     def _read_lists(self, generation: bytes, keys: list[int]) -> dict[int, bytes | None]:
         chunks = _chunks(np.array(keys, "<i8").tobytes(), _LISTS_PER_LOOKUP * LIST_KEY.size)
         replies = self._redis.run_all(
-            "job_lookup", [([_MARKER, _LISTS], [generation, chunk]) for chunk in chunks]
+            "job_lookup", [ScriptCall([_MARKER, _LISTS], [generation, chunk]) for chunk in chunks]
         )
         if [b"not_built"] in replies:
             raise Busy

@@ -24,7 +24,8 @@ _SLOTS_READ_FOR_EACH_WANTED = 200
 _SPARE_SLOTS = 256
 _SLOTS_PER_SINGLE_WRITE = 12  # writing so many in a row costs about as much as one by itself
 
-_QUOTE_BYTES, _ZONE_BYTES = (np.dtype(f"V{record.itemsize}") for record in (QUOTE, ZONE))
+_QUOTE_BYTES = np.dtype(f"V{QUOTE.itemsize}")
+_EDGES_BYTES = 24  # of a zone
 _COMMIT_KEYS = (
     "mark tokens quotes zones dirty dirty_quotes unfinished positions turn copying rules stream"
 )
@@ -97,7 +98,8 @@ def _spans_to_read(wanted: Wanted) -> Spans:
 
 
 def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
-    version, record, quotes, zones, splits, unfinished_slots = reply
+    version, record, quotes, zones, splits, unfinished_slots, stored = reply
+    has_all = spans.firsts[0] == 0 and stored <= spans.counts[0]
     return Snapshot(
         wanted.generation,
         version.decode(),
@@ -107,6 +109,7 @@ def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
         bytearray(zones),
         read_pending_splits(splits),
         [*map(int, unfinished_slots.split())],
+        stored if has_all else 0,
     )
 
 
@@ -146,10 +149,19 @@ def _call(index: Index, update: Update, version: str, is_copy: bool) -> Call:
     # Only a request locks the partition while it copies to bands. A source keeps its own order.
     args.append("copy" if is_copy else 0 if position else index.limits.lease_ms)
 
-    args += _writes(snapshot, update.slots)
+    staged = None
+    if (size := _whole_size(update)) and size < _SLOTS_PER_SINGLE_WRITE * len(update.slots):
+        staged = f"staged:{version}", bytes(memoryview(snapshot.quotes)[: size * QUOTE.itemsize])
+    args += (b"", b"", b"", b"") if staged else _writes(snapshot, update.slots)
     for path in update.paths:
         args += path
-    return Call(args, [path.slot for path in update.paths])
+    return Call(args, [path.slot for path in update.paths], staged)
+
+
+def _whole_size(update: Update) -> int:
+    """The number of the partition's quotes after this update, if the snapshot has them all."""
+    stored = update.snapshot.stored_quotes
+    return max(stored, update.slots.item(-1) + 1) if stored and len(update.slots) else stored
 
 
 def _writes(snapshot: Snapshot, slots: Ints) -> list[bytes]:
@@ -180,15 +192,15 @@ def _count_in_start(spans: Spans, slots: Ints) -> int:
 
 
 def _committed(
-    update: Update, version: str, work_left: int, routes: bytes, zones: bytes | None = None
+    update: Update, version: str, work_left: int, routes: bytes, edges: bytes | None = None
 ) -> Committed:
-    """`zones` is missing from the reply of a commit that ran twice."""
-    if work_left or zones is None:
+    """`edges` is missing from the reply of a commit that ran twice."""
+    if work_left or edges is None:
         return Committed(version, bool(work_left), read_band_routes(routes), None)
-    if update.paths:
-        places = update.snapshot.locate(np.array([path.slot for path in update.paths]))
-        np.frombuffer(update.snapshot.zones, _ZONE_BYTES)[places] = np.frombuffer(
-            zones, _ZONE_BYTES
-        )
-    snapshot = update.snapshot._replace(version=version, position=update.position)
+    for number, place in enumerate(update.path_places):
+        start, given = place * ZONE.itemsize, number * _EDGES_BYTES
+        update.snapshot.zones[start : start + _EDGES_BYTES] = edges[given : given + _EDGES_BYTES]
+    snapshot = update.snapshot._replace(
+        version=version, position=update.position, stored_quotes=_whole_size(update)
+    )
     return Committed(version, False, read_band_routes(routes), snapshot)

@@ -29,7 +29,8 @@ from tocsin.prices.rules.symbol import TickSettings
 VERSION = 3
 
 # What a partition holds beside its symbols' sets. A rebuild deletes all of these. It spares two
-# more keys, `lease` and `audit`, which say who is rebuilding or auditing the partition.
+# more keys, `lease` and `audit`, which say who is rebuilding or auditing the partition, and any
+# `staged:<version>`, which holds a commit's quotes for a moment.
 KEYS = {
     "mark": "hash: the build marker, whose fields lua/include/mark.lua lists",
     "names": "hash: symbol to slot",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tocsin.errors import Unavailable
 from tocsin.prices.index import layout
-from tocsin.storage.redis.client import Argument, Redis
+from tocsin.storage.redis.client import Argument, Redis, ScriptCall
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +73,13 @@ class Partition:
             fixed = self._keys[names] = [self._prefix + name for name in names.split()]
         return fixed + [self._prefix + name for name in layout.set_names(slots)]
 
+    def script_call(self, names: str, call: "Call") -> ScriptCall:
+        keys = self.keys(names, call.slots)
+        if call.staged is None:
+            return ScriptCall(keys, call.args)
+        name, value = call.staged
+        return ScriptCall([*keys, self.key(name)], call.args, value)
+
     def read_reply(self, reply: list[Any]) -> list[Any] | Refused:
         status, *values = reply
         if status == b"damaged":
@@ -86,6 +93,7 @@ class Call(NamedTuple):
 
     args: Sequence[Argument] = ()
     slots: Iterable[int] = ()
+    staged: tuple[str, bytes] | None = None  # a key's name and value: see `ScriptCall`
 
 
 class Index:
@@ -126,7 +134,7 @@ class Index:
         self, script: str, keys: str, calls: Mapping[int, Call]
     ) -> tuple[dict[int, list[Any]], list[Refused]]:
         """`Partition.run` on many at once. Returns the replies by partition, and the refusals."""
-        made = [(self[n].keys(keys, call.slots), call.args) for n, call in calls.items()]
+        made = [self[number].script_call(keys, call) for number, call in calls.items()]
         return self._split_replies(calls, self.redis.run_all(script, made))
 
     def run_streamed(
@@ -135,8 +143,7 @@ class Index:
         """`run_each`, but each call is sent once it is made, so Redis works on it meanwhile."""
         if len(numbers) < 2:
             return self.run_each(script, keys, {number: make(number) for number in numbers})
-        calls = ((self[number], make(number)) for number in numbers)
-        made = ((partition.keys(keys, call.slots), call.args) for partition, call in calls)
+        made = (self[number].script_call(keys, make(number)) for number in numbers)
         return self._split_replies(numbers, self.redis.run_all(script, made))
 
     def _split_replies(

@@ -17,6 +17,6 @@ cdef class LiveQuote:
 
     cdef void load(self, Records records, i64 word)
     cdef void store(self, Records records, i64 word)
-    cdef bint confirm_held(self, double price)
-    cdef bint accept(self, double price, i64 time, i64 seq)
-    cdef bint _is_a_jump(self, double price, double start)
+    cdef bint confirm_held(self, double price) except -1
+    cdef bint accept(self, double price, i64 time, i64 seq) except -1
+    cdef bint _is_a_jump(self, double price, double start) except -1

@@ -18,7 +18,7 @@ from tocsin.prices.kernel.packed import Path
 from tocsin.prices.kernel.snapshot import Snapshot
 from tocsin.prices.kernel.verdicts import Verdict, Verdicts
 from tocsin.prices.rules import ids
-from tocsin.prices.rules.quote import StuckSeq
+from tocsin.prices.rules.quote import NO_SEQ, StuckSeq
 
 if not cython.compiled:
     from tocsin.prices.kernel.c_types import ByteBuffer, FloatView, IntView, i64
@@ -27,6 +27,9 @@ if not cython.compiled:
 
 _QUOTE_WORDS = cython.declare(i64, packed.QUOTE.itemsize // 8)
 _ZONE_WORDS = cython.declare(i64, packed.ZONE.itemsize // 8)
+_NO_SEQ = cython.declare(i64, NO_SEQ)
+_NEVER = cython.declare(i64, 2**62)
+_FAR = cython.declare(cython.double, 2.0**62)  # past any price or time, but short of infinity
 _DUPLICATE = cython.declare(i64, Verdict.DUPLICATE.value)
 _REDELIVERED = cython.declare(i64, Verdict.REDELIVERED.value)
 _PRICE_JUMP = cython.declare(i64, Verdict.PRICE_JUMP.value)
@@ -43,6 +46,7 @@ class Update(NamedTuple):
     position: Position | None
     slots: Ints  # whose quotes have changed, in rising order
     paths: list[Path]
+    path_places: list[int]  # where each path's symbol stands in the snapshot
 
 
 @cython.final
@@ -65,10 +69,11 @@ class Screen:
     # The symbol at hand.
     _quote: LiveQuote
     _path: PathWriter
+    _has_alerts: bool
     _is_on_path: bool
     _falling: float
     _rising: float
-    _cooling: float
+    _cooling: i64
     _last_row: i64  # of the ticks that were judged
     _last_time: i64  # of those that counted
 
@@ -92,7 +97,8 @@ class Screen:
         places: IntView = snapshot.locate(self._grouped.slots[own]).data
         first: i64 = own.start
         first_new_row: i64 = self._batch.rows_through(snapshot.position)
-        quotes, zones, paths = Records(snapshot.quotes), Records(snapshot.zones), []
+        quotes, zones = Records(snapshot.quotes), Records(snapshot.zones)
+        paths, path_places = [], []
         slots = np.empty(len(places), np.int64)
         changed: IntView = slots.data
         count: i64 = 0
@@ -102,7 +108,7 @@ class Screen:
             self._begin(quotes, zones, place)
             ticks_before = self._quote.ticks
             for run in range(self._first_runs[symbol], self._first_runs[symbol + 1]):
-                self._take(self._starts[run], self._ends[run], first_new_row)
+                self._take_run(self._starts[run], self._ends[run], first_new_row)
 
             if self._quote.ticks != ticks_before:
                 self._quote.store(quotes, place * _QUOTE_WORDS)
@@ -110,56 +116,97 @@ class Screen:
                 count += 1
             if self._is_on_path:
                 paths.append(self._path.finish(self._slots[symbol], self._quote, self._last_time))
+                path_places.append(place)
             if self._last_row >= 0 and self._verdicts[self._last_row] == _DUPLICATE:
                 self._note_if_stuck(ids.symbol_id(partition, self._slots[symbol]))
-        return Update(snapshot, self._batch.position_after(snapshot.position), slots[:count], paths)
+        position = self._batch.position_after(snapshot.position)
+        return Update(snapshot, position, slots[:count], paths, path_places)
 
     @cython.cfunc
     def _begin(self, quotes: Records, zones: Records, place: i64) -> None:
         self._quote.load(quotes, place * _QUOTE_WORDS)
         word = place * _ZONE_WORDS
         self._falling, self._rising = zones.floats[word], zones.floats[word + 1]
-        self._cooling, self._quote.max_jump_pct = zones.floats[word + 2], zones.floats[word + 3]
+        self._cooling = int(min(zones.floats[word + 2], _FAR))
+        self._quote.max_jump_pct = zones.floats[word + 3]
+        self._has_alerts = self._rising != 0  # no level is 0, so this zone is blank
+        if not self._has_alerts:
+            self._falling, self._rising, self._cooling = -_FAR, _FAR, _NEVER
         self._is_on_path, self._last_row = False, -1
 
     @cython.cfunc
-    def _take(self, start: i64, end: i64, first_new_row: i64) -> None:
-        """Takes one run of the symbol's ticks."""
-        quote = self._quote
-        for row in range(start, end):
-            if self._verdicts[row]:
-                continue
-            if row < first_new_row:
-                self._verdicts[row] = _REDELIVERED
-                continue
-            price, time, seq = self._price[row], self._time[row], self._seq[row]
-            self._last_row = row
-            verdict = quote.sequencer.verdict_on(time, seq)
-            if verdict:
-                self._verdicts[row] = verdict
-                continue
+    def _take_run(self, row: i64, end: i64, first_new_row: i64) -> None:
+        while row < min(end, first_new_row):
+            self._verdicts[row] = self._verdicts[row] or _REDELIVERED
+            row += 1
+        while row < end:
+            plain_end = self._end_of_plain(row, end)
+            if plain_end > row:
+                # Each of them would overwrite all that the one before it did, but for the count.
+                self._quote.ticks += plain_end - row - 1
+                self._accept(plain_end - 1)
+                row = plain_end
+            if row < end and not self._verdicts[row]:
+                self._take(row)
+            row += 1
 
-            if not self._is_on_path and self._leaves_zone(price, time):
-                self._is_on_path = True
-                self._path.add(quote, quote.sequencer.clock)
-            held_at = quote.sequencer.clock - quote.held_age
-            if quote.flags and quote.confirm_held(price) and self._is_on_path:
-                self._path.add(quote, held_at)
-            if not quote.accept(price, time, seq):
-                self._verdicts[row] = _PRICE_JUMP
-            if self._is_on_path:
-                self._last_time = time
-                self._path.add_if_changed(quote, time)
+    @cython.cfunc
+    @cython.inline
+    def _end_of_plain(self, row: i64, end: i64) -> i64:
+        """Passes the ticks that plainly count, and that are no step of a path. Nearly all are."""
+        quote = self._quote
+        if quote.flags:
+            return row
+        low, high = max(self._falling, -_FAR), min(self._rising, _FAR)
+        time, seq, until = quote.sequencer.clock, quote.sequencer.last_seq, self._cooling
+        if self._is_on_path:
+            low, high, until = quote.price, quote.price, _NEVER
+        elif quote.max_jump_pct:
+            low, high = max(low, quote.price), min(high, quote.price)
+        is_numbered: bool = self._seq[row] != _NO_SEQ
+        while row < end:
+            if self._verdicts[row] or not low <= self._price[row] <= high:
+                break
+            if not time <= self._time[row] < until:
+                break
+            if self._seq[row] <= seq if is_numbered else self._seq[row] != _NO_SEQ:
+                break
+            time, seq = self._time[row], self._seq[row]
+            row += 1
+        return row
+
+    @cython.cfunc
+    def _take(self, row: i64) -> None:
+        """Takes any tick."""
+        quote, price, time = self._quote, self._price[row], self._time[row]
+        self._last_row = row
+        self._verdicts[row] = quote.sequencer.verdict_on(time, self._seq[row])
+        if self._verdicts[row]:
+            return
+        if self._has_alerts and not self._is_on_path and self._leaves_zone(price, time):
+            self._is_on_path = True
+            self._path.add(quote, quote.sequencer.clock)
+        held_at = quote.sequencer.clock - quote.held_age
+        if quote.confirm_held(price) and self._is_on_path:
+            self._path.add(quote, held_at)
+        self._accept(row)
+        if self._is_on_path:
+            self._path.add_if_changed(quote, time)
+
+    @cython.cfunc
+    @cython.inline
+    def _accept(self, row: i64) -> None:
+        self._last_row, self._last_time = row, self._time[row]
+        if not self._quote.accept(self._price[row], self._time[row], self._seq[row]):
+            self._verdicts[row] = _PRICE_JUMP
 
     @cython.cfunc
     @cython.inline
     def _leaves_zone(self, price: float, time: i64) -> bool:
         """A flag, as on a sold-out product or before a first tick, may change and move alerts."""
-        if self._rising == 0:  # no level is 0, so the symbol has never had an alert
-            return False
         if self._quote.flags or price <= self._falling or price >= self._rising:
             return True
-        return time >= self._cooling or self._quote.sequencer.clock >= self._cooling
+        return max(time, self._quote.sequencer.clock) >= self._cooling
 
     @cython.cfunc
     def _note_if_stuck(self, symbol_id: i64) -> None:

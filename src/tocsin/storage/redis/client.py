@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import starmap, tee
-from typing import Any
+from itertools import chain, tee
+from typing import Any, NamedTuple
 
+import hiredis
 from redis import exceptions
 
 from tocsin.errors import Unavailable
@@ -16,7 +17,16 @@ from tocsin.storage.redis.scripts import load_script
 
 Argument = str | bytes | int
 Command = Sequence[Argument]
-ScriptCall = tuple[Sequence[str], Sequence[Argument]]  # keys and arguments
+
+_STAGED_FOR_MS = 10_000
+
+
+class ScriptCall(NamedTuple):
+    keys: Sequence[str]
+    args: Sequence[Argument]
+    # Lua hashes every byte of an argument. So a large value that a script only stores is set under
+    # the last key just before it runs, for it to rename. It expires if the script doesn't.
+    staged: bytes | None = None
 
 
 class Redis:
@@ -38,10 +48,10 @@ class Redis:
 
     def run(self, script: str, keys: Sequence[str], args: Sequence[Argument]) -> Any:
         """Runs `lua/<script>.lua`."""
-        return self._run_each(script, [(keys, args)])[0]
+        return self._run_each(script, [ScriptCall(keys, args)])[0]
 
     def run_all(self, script: str, calls: Iterable[ScriptCall]) -> list[Any]:
-        """Runs a script on each pair of keys and arguments, in one round trip for each server.
+        """Runs a script once for each call, in one round trip for each server.
 
         Calls from a generator are sent as they come, so Redis runs one while Python makes the next.
         """
@@ -56,7 +66,7 @@ class Redis:
         if not commands:
             return []
         with self._breaker.guarding(), self.reporting_outages():
-            return [_unless_error(reply) for reply in self._exchange(commands)]
+            return [_unless_error(reply) for reply in self._exchange([commands])]
 
     def info(self, section: str) -> list[dict[str, Any]]:
         """That section of INFO from each primary. An embedded Redis has none."""
@@ -76,25 +86,33 @@ class Redis:
         source, digest = load_script(script)
         sent: list[Command] = []
 
-        def command(keys: Sequence[str], args: Sequence[Argument]) -> Command:
-            sent.append(("EVALSHA", digest, len(keys), *keys, *args))
-            return sent[-1]
+        def commands_for(call: ScriptCall) -> list[Command]:
+            keys, args, staged = call
+            own: list[Command] = [("EVALSHA", digest, len(keys), *keys, *args)]
+            if staged is not None:
+                own.insert(0, ("SET", keys[-1], staged, "PX", _STAGED_FOR_MS))
+            sent.extend(own)
+            return own
 
-        commands = starmap(command, calls)
+        writes: Iterable[Sequence[Command]] = map(commands_for, calls)
+        if isinstance(calls, Sized):
+            writes = [[*chain(*writes)]]
+        replies = []
         with self._breaker.guarding(), self.reporting_outages():
-            replies = self._exchange([*commands] if isinstance(calls, Sized) else commands)
-            return [
-                self.client.eval(source, *each[2:])
-                if isinstance(reply, exceptions.NoScriptError)
-                else _unless_error(reply)
-                for reply, each in zip(replies, sent, strict=True)
-            ]
+            for reply, command in zip(self._exchange(writes), sent, strict=True):
+                if isinstance(reply, exceptions.NoScriptError):
+                    replies.append(self.client.eval(source, *command[2:]))
+                elif isinstance(reply, Exception):
+                    raise reply
+                elif command[0] == "EVALSHA":
+                    replies.append(reply)
+        return replies
 
-    def _exchange(self, commands: Iterable[Command]) -> list[Any]:
-        """Each command's reply, or its error."""
+    def _exchange(self, writes: Iterable[Sequence[Command]]) -> list[Any]:
+        """Each command's reply, or its error. Each list of commands is sent once it is made."""
         if is_cluster(self._url):
-            return self._through_cluster([*commands])
-        first, again = (commands, commands) if isinstance(commands, Sized) else tee(commands)
+            return self._through_cluster([*chain(*writes)])
+        first, again = tee(writes)
         try:
             return self._on_one_connection(first)
         except exceptions.ConnectionError:  # perhaps it died while idle
@@ -111,17 +129,15 @@ class Redis:
             pipeline.execute_command(*command)
         return list(pipeline.execute(raise_on_error=False))
 
-    def _on_one_connection(self, commands: Iterable[Command]) -> list[Any]:
-        """A list goes in one write. A generator's commands go as soon as each is made.
-
-        redis-py's pipeline would wait until it had them all, and costs more than a short script.
-        """
+    def _on_one_connection(self, writes: Iterable[Sequence[Command]]) -> list[Any]:
+        """redis-py's pipeline would wait for the last command, and costs more than a script."""
         pool, names = self.client.connection_pool, list[Argument]()
         connection = pool.get_connection()
         try:
-            for some in [commands] if isinstance(commands, Sized) else zip(commands):
-                connection.send_packed_command(connection.pack_commands(some))
-                names += [command[0] for command in some]
+            for commands in writes:
+                packed = [hiredis.pack_command(tuple(command)) for command in commands]
+                connection.send_packed_command([b"".join(packed)])
+                names += [command[0] for command in commands]
             return [self._reply_or_error(connection, name) for name in names]
         except BaseException:
             connection.disconnect()  # or its next user would get these replies

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from tocsin import loops
-from tocsin.storage.redis.client import Argument, Redis
+from tocsin.storage.redis.client import Argument, Redis, ScriptCall
 
 _RENEWALS_PER_LEASE = 4
 
@@ -38,4 +38,4 @@ class RebuildLease:
 
     def _renew(self, length_ms: int) -> None:
         args: list[Argument] = [self._holder, length_ms]
-        self._redis.run_all("rebuild_renew", [([key], args) for key in list(self._keys)])
+        self._redis.run_all("rebuild_renew", [ScriptCall([key], args) for key in list(self._keys)])
