@@ -34,11 +34,12 @@ elseif lock_id ~= '' then
   redis.call('SET', keys.writer_lock, lock_id, 'PX', lock_ms)
 end
 
+-- Only the last spans can pass an array's end, so the caller adds the zeros that they lack.
 local quotes, zones = {}, {}
 while more() do
   local first, count = take(2)
-  table.insert(quotes, read_records(keys.quotes, QUOTE_BYTES, first, count))
-  table.insert(zones, read_records(keys.zones, ZONE_BYTES, first, count))
+  table.insert(quotes, read_stored(keys.quotes, QUOTE_BYTES, first, count))
+  table.insert(zones, read_stored(keys.zones, ZONE_BYTES, first, count))
 end
 
 local position = redis.call('HGET', keys.positions, source) or ''

@@ -43,10 +43,14 @@ if rawget(_G, 'struct') then
   end
 end
 
--- `count` records from a packed array. Those never written read as zeros.
+-- `count` records from a packed array, or as many as lie before its end.
+local function read_stored(key, size, first, count)
+  return redis.call('GETRANGE', key, whole(first * size), whole((first + count) * size - 1))
+end
+
+-- Those never written read as zeros.
 local function read_records(key, size, first, count)
-  local from, to = whole(first * size), whole((first + count) * size - 1)
-  local bytes = redis.call('GETRANGE', key, from, to)
+  local bytes = read_stored(key, size, first, count)
   return #bytes == count * size and bytes or bytes .. string.rep('\0', count * size - #bytes)
 end
 

@@ -99,14 +99,15 @@ def _spans_to_read(wanted: Wanted) -> Spans:
 
 def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
     version, record, quotes, zones, splits, unfinished_slots, stored = reply
+    slots = sum(spans.counts.tolist())
     has_all = spans.firsts[0] == 0 and stored <= spans.counts[0]
     return Snapshot(
         wanted.generation,
         version.decode(),
         Position(wanted.source, int(record)) if wanted.source and record else None,
         spans,
-        bytearray(quotes),
-        bytearray(zones),
+        bytearray(quotes.ljust(slots * QUOTE.itemsize, b"\0")),
+        bytearray(zones.ljust(slots * ZONE.itemsize, b"\0")),
         read_pending_splits(splits),
         [*map(int, unfinished_slots.split())],
         stored if has_all else 0,
