@@ -83,7 +83,7 @@ if not more() then
 end
 
 -- Defining these takes a fifth of a short commit's time, so it is left until a path needs them.
---@include journal symbol walk
+--@include journal symbol heap walk
 
 budget = tonumber(given_budget)
 local work_left, edges = 0, {}

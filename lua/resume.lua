@@ -4,7 +4,7 @@
 -- Args:  budget, then slots
 -- Reply: ok | not_built | damaged
 -- Twice: the second run does the next part of the work, or nothing.
---@include call server mark packed journal symbol walk guard
+--@include call server mark packed journal symbol heap walk guard
 --@guarded
 
 if not state then

@@ -13,9 +13,11 @@ import urllib3
 
 from benchmarks.ingest.events import event_of
 from benchmarks.ingest.sides import Driver, Side
-from benchmarks.ticks.workload import Workload
+from benchmarks.ticks.loading import pages
+from benchmarks.ticks.workload import OPENING_TIME, Workload
 from tests import servers
 from tocsin.prices.kernel import frames
+from tocsin.web.routes.ticks import MAX_TICKS
 
 _ALERTS_PER_USER = 50
 
@@ -46,6 +48,7 @@ class Installation:
             servers.wait_until(self._is_ready, f"the index of {self._side.name}", pause_sec=0.2)
             opening = [[frames.encode(ticks)] for ticks in self._workload.opening_ticks()]
             self.handle(opening, len(names))
+            self._introduce_to_the_api()
             self._side.tocsin("alerts", "import", file)
             servers.wait_until(lambda: not self._ask("SELECT 1 FROM outbox LIMIT 1"), "the alerts")
 
@@ -78,6 +81,13 @@ class Installation:
             servers.wait_until(lambda: len(recorded()) >= len(expected), "the fires", pause_sec=0.2)
         if recorded() != expected:
             raise AssertionError(f"The wrong alerts fired on {self._side.name}")
+
+    def _introduce_to_the_api(self) -> None:
+        """A process that has been running knows the symbols, as the handler now does."""
+        pairs = zip(self._workload.names, self._workload.opening.tolist(), strict=True)
+        ticks = [{"symbol": name, "price": price, "ts": OPENING_TIME} for name, price in pairs]
+        bodies = [json.dumps(page).encode() for page in pages(ticks, MAX_TICKS)]
+        self.post(bodies, len(ticks))
 
     def _is_ready(self) -> bool:
         try:

@@ -53,9 +53,19 @@ local function save_zone(symbol)
   return has_changed
 end
 
+local function nearer(set, edge, other)
+  if set == 'falling' then
+    return edge > other and edge or other
+  end
+  return edge < other and edge or other
+end
+
+-- A walk gives its symbol a `hold`, which may keep the entry in Lua for now.
 local function add(symbol, set, score, member)
-  redis.call('ZADD', set_key(symbol.slot, set), exact(score), member)
-  symbol[set] = (set == 'falling' and math.max or math.min)(symbol[set], score)
+  if not (symbol.hold and symbol.hold(symbol, set, score, member)) then
+    redis.call('ZADD', set_key(symbol.slot, set), exact(score), member)
+  end
+  symbol[set] = nearer(set, symbol[set], score)
 end
 
 -- Leaves the edge where it was. A zone that is too narrow only costs one needless path.
@@ -80,8 +90,16 @@ local KINDS = {
   S = { ahead = 'rising', behind = 'falling', stock = true, recurring = true },
 }
 
+-- An alert near the price may move many times in one call, so what is read of it is kept.
+local kinds_read, rules_read = {}, {}
+
 local function kind_of(member)
-  return KINDS[string.match(member, '%a')]
+  local kind = kinds_read[member]
+  if not kind then
+    kind = KINDS[string.match(member, '^%d*(%a)')]
+    kinds_read[member] = kind
+  end
+  return kind
 end
 
 local function forget(slot, member)
@@ -95,8 +113,6 @@ local function forget(slot, member)
     redis.call('HDEL', keys.rules, member)
   end
 end
-
-local rules_read = {} -- an alert near the price may move many times in one call
 
 local function rule_of(member)
   local rule = rules_read[member]

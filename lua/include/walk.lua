@@ -37,9 +37,22 @@ local function spend(due)
   return count
 end
 
--- Takes what `value` trips out of a set, as far as the budget goes. Returns members and scores
--- in turn, and whether that was all of them.
-local function pop(symbol, set, value)
+-- A recurring alert near the price may fire, cool, wait and be ready again many times in one path,
+-- and each move would cost three calls to Redis. So a moved entry is held in a heap beside its set,
+-- and is written when the walk stops. `symbol.stored` has the edges of what Redis has meanwhile.
+-- Entries that are looked for in other ways, those of stock and of a retrace, are not held.
+local function hold(symbol, set, score, member)
+  local kind = kind_of(member)
+  if kind.stock or (kind.recurring and rule_of(member).retrace) then
+    symbol.stored[set] = nearer(set, symbol.stored[set], score)
+    return false
+  end
+  symbol.held[set] = symbol.held[set] or {}
+  heap_push(symbol.held[set], { set == 'falling' and -score or score, score, member })
+  return true
+end
+
+local function pop_stored(symbol, set, value)
   local key, falling = set_key(symbol.slot, set), set == 'falling'
   local range = falling and 'ZREVRANGE' or 'ZRANGE'
   -- Mostly one entry or two are due, which a look at the first three shows, with the new edge.
@@ -54,7 +67,7 @@ local function pop(symbol, set, value)
   end
 
   local count = spend(due)
-  symbol[set] = tonumber(entries[2 * count + 2]) or EMPTY[set]
+  symbol.stored[set] = tonumber(entries[2 * count + 2]) or EMPTY[set]
   for index = #entries, 2 * count + 1, -1 do
     entries[index] = nil
   end
@@ -63,6 +76,24 @@ local function pop(symbol, set, value)
     redis.call('ZREMRANGEBYRANK', key, from, to)
   end
   return entries, count == due
+end
+
+-- Takes what `value` trips out of a set, as far as the budget goes. Returns members and scores
+-- in turn, and whether that was all of them.
+local function pop(symbol, set, value)
+  local entries, complete, heap = {}, true, symbol.held[set] or {}
+  if is_due(set, symbol.stored[set], value) then
+    entries, complete = pop_stored(symbol, set, value)
+  end
+  while complete and heap[1] and is_due(set, heap[1][2], value) do
+    complete = spend(1) == 1
+    if complete then
+      local entry, count = heap_pop(heap), #entries
+      entries[count + 1], entries[count + 2] = entry[3], entry[2]
+    end
+  end
+  symbol[set] = nearer(set, symbol.stored[set], heap[1] and heap[1][2] or EMPTY[set])
+  return entries, complete
 end
 
 -- Ends the cooldowns that are over at this step, on the side of the price before it.
@@ -181,7 +212,12 @@ end
 local function follow(slot, path)
   local symbol, noted = open_symbol(slot), #journal.words
   journal.begin_symbol(slot)
+  symbol.hold, symbol.held = hold, {}
+  symbol.stored = { rising = symbol.rising, falling = symbol.falling, cooling = symbol.cooling }
   local finished = advance(symbol, path)
+  for set, heap in pairs(symbol.held) do
+    write_heap(set_key(slot, set), heap)
+  end
   budget = budget - SYMBOL_COST
   save_zone(symbol)
   if #journal.words > noted then

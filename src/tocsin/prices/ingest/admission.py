@@ -4,13 +4,22 @@ Only a price that isn't positive or a stated currency calls for the settings, so
 neither costs two comparisons.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tocsin.prices.ingest.directory import Directory, Resolved
 from tocsin.prices.kernel.batch import Ints, Mask, TickBatch, starts_of
+from tocsin.prices.kernel.grouping import Grouped
 from tocsin.prices.kernel.ingest_batch import IngestBatch
 from tocsin.prices.kernel.ticks import SOLD_OUT
 from tocsin.prices.kernel.verdicts import Verdict, Verdicts
+
+
+class Admitted(NamedTuple):
+    resolved: Resolved
+    grouped: Grouped
+    rejections: Verdicts  # for each tick. Those that may go on are accepted so far.
 
 
 def reject_disallowed(batch: IngestBatch, resolved: Resolved, directory: Directory) -> Verdicts:

@@ -28,7 +28,10 @@ class _Cache:
 
     def __init__(self) -> None:
         self.snapshots: dict[int, Snapshot] = {}
-        self.contested: set[int] = set()  # where others write too, so a cached one would be stale
+        # One refusal may come of an edit, and the next commit is likely to go through. Two running
+        # mean that another feeder writes there too, so a cached snapshot would always be stale.
+        self.refused_last: set[int] = set()
+        self.contested: set[int] = set()
 
 
 class Reading:
@@ -54,6 +57,7 @@ class Reading:
             n for n in fresh if n in cached and fresh[n].version == cached[n].version
         }
         self.snapshots = usable | fresh
+        self._reused = usable.keys()
 
     @property
     def pending_splits(self) -> Iterator[PendingSplit]:
@@ -66,8 +70,10 @@ class Reading:
         committed, refusals = commits.write(
             self._index, self.snapshots, update, self._version, is_copy=is_copy
         )
-        self._cache.snapshots |= {n: c.snapshot for n, c in committed.items() if c.snapshot}
-        self._cache.contested.update(refused.partition.number for refused in refusals)
+        cache, refused = self._cache, {each.partition.number for each in refusals}
+        cache.snapshots |= {n: c.snapshot for n, c in committed.items() if c.snapshot}
+        cache.contested |= cache.refused_last & refused
+        cache.refused_last = cache.refused_last - self._reused | refused
         return committed, self._refusals + refusals
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tocsin.prices.index.partition import Refused
+from tocsin.prices.index.partition import Refusal, Refused
 from tocsin.prices.index.retry import RetryPolicy
+from tocsin.prices.ingest.admission import Admitted
 from tocsin.prices.kernel.batch import Ints, Mask
 from tocsin.prices.kernel.ingest_batch import IngestBatch
 from tocsin.prices.kernel.split_cuts import SplitCut
@@ -32,9 +33,18 @@ class Part:
     # Before it is tried, these refusals are waited out, and this split is applied.
     refusals: Sequence[Refused] = ()
     split: SplitToApply | None = None
+    admitted: Admitted | None = None  # by the try before, if that still holds
 
-    def to_retry(self, refusals: Sequence[Refused], committed: Collection[int] = ()) -> "Part":
-        return replace(self, done=self.done.union(committed), refusals=refusals, split=None)
+    def to_retry(
+        self,
+        refusals: Sequence[Refused],
+        committed: Collection[int] = (),
+        admitted: Admitted | None = None,
+    ) -> "Part":
+        if any(refused.refusal != Refusal.STALE for refused in refusals):
+            admitted = None
+        done = self.done.union(committed)
+        return replace(self, done=done, refusals=refusals, split=None, admitted=admitted)
 
     def cut_at(self, cut: SplitCut) -> list["Part"]:
         """The parts that take its place, in order. The last one applies the split first."""

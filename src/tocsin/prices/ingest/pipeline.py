@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin.prices.index.partition import Index, Refusal, Refused
 from tocsin.prices.index.retry import RetryPolicy
-from tocsin.prices.ingest.admission import reject_disallowed
+from tocsin.prices.ingest.admission import Admitted, reject_disallowed
 from tocsin.prices.ingest.band_copier import BandCopier
 from tocsin.prices.ingest.committer import Committer
 from tocsin.prices.ingest.directory import Directory, Resolved
@@ -67,12 +67,11 @@ class Feeder:
 
                 # 2. Resolve names to ids, and reject the ticks that their symbols don't allow.
                 try:
-                    resolved = self._directory.resolve(part.batch.ticks)
-                    verdicts = reject_disallowed(part.batch, resolved, self._directory)
+                    admitted = part.admitted or self.admit(part.batch)
                 except Refused as refused:
                     stack.append(part.to_retry([refused]))
                     continue
-                grouped = group(resolved.symbol_ids, part.batch.ticks.counts)
+                resolved, grouped, rejections = admitted
                 slots = _slots_by_partition(grouped, part.done)
 
                 # 3. Read those symbols' quotes and zones.
@@ -83,6 +82,7 @@ class Feeder:
                         stack += reversed(part.cut_at(cut))
                         continue
                     # 5. Screen: drop stale ticks, and find the symbols that left their zones.
+                    verdicts = rejections.copy()
                     screen = Screen(part.batch, grouped, verdicts)
                     # 6. Commit: Lua stores the quotes, and fires what those symbols crossed.
                     committed, refusals = read.commit(screen.update, is_copy=part.is_copy)
@@ -95,17 +95,17 @@ class Feeder:
                 # 8. Fire the rest of any burst. Then the copies go, and then what was refused.
                 refusals += self._committer.finish_bursts(committed)
                 if refusals:
-                    stack.append(part.to_retry(refusals, committed))
+                    stack.append(part.to_retry(refusals, committed, admitted))
                 stack += reversed(copies)
         if receipt.stuck:  # only now, since SQL may be slow, and no lock is held
             self._stuck_feeds.note(receipt.stuck)
         return receipt
 
-    def admit(self, batch: IngestBatch) -> tuple[Grouped, Verdicts]:
-        """Step 2 by itself. It commits no tick."""
+    def admit(self, batch: IngestBatch) -> Admitted:
+        """Step 2. It commits no tick."""
         resolved = self._directory.resolve(batch.ticks)
         rejections = reject_disallowed(batch, resolved, self._directory)
-        return group(resolved.symbol_ids, batch.ticks.counts), rejections
+        return Admitted(resolved, group(resolved.symbol_ids, batch.ticks.counts), rejections)
 
     def _retry_policy(self, source: str | None) -> RetryPolicy:
         """A stream's ticks wait a little for a rebuild. A request is refused at once."""

@@ -82,7 +82,8 @@ class StreamReplay:
                     for number, reached in positions.items()
                 }
                 batch = IngestBatch(records, source)
-                seen = overlap.count_off(batch, *self._feeder.admit(batch), checkpointed)
+                _, grouped, rejections = self._feeder.admit(batch)
+                seen = overlap.count_off(batch, grouped, rejections, checkpointed)
                 records = [*batch.mark_stale(seen).records]
             self._feeder.feed(records, source)
 
