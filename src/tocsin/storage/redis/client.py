@@ -16,7 +16,7 @@ from tocsin.storage.redis.failures import READ_ONLY, UNAVAILABLE, cause_of
 from tocsin.storage.redis.scripts import load_script
 
 Argument = str | bytes | int
-Command = Sequence[Argument]
+Command = tuple[Any, ...]
 
 _STAGED_FOR_MS = 10_000
 
@@ -135,7 +135,7 @@ class Redis:
         connection = pool.get_connection()
         try:
             for commands in writes:
-                packed = [hiredis.pack_command(tuple(command)) for command in commands]
+                packed = [hiredis.pack_command(command) for command in commands]
                 connection.send_packed_command([b"".join(packed)])
                 names += [command[0] for command in commands]
             return [self._reply_or_error(connection, name) for name in names]
