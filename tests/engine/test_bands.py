@@ -72,6 +72,7 @@ def banded(app):
     app.recurring("above", 250, cooldown_sec=0)
     app.moved = app.recurring("above", 260, cooldown_sec=0)
     spread(app, 2)
+    app.send(249)  # the move made the feeder's snapshots stale, and tests here count its reads
     return app
 
 
