@@ -2,8 +2,8 @@
 
 Most of a look-up's time is spent waiting for memory. So a name of up to eight bytes, such as
 `AAPL`, is its own 64-bit key, and finding it reads one place. A longer name's key is a hash, and
-the name is then compared in full. All of a batch's keys are made first, so that the processor can
-wait for many places at once.
+the name is then compared in full. The places of many names are fetched together, so that the
+processor waits for them all at once.
 """
 
 import secrets
@@ -22,6 +22,7 @@ if not cython.compiled:
 UNKNOWN = -1
 
 _NEWLINE = cython.declare(u64, 10)  # no name has one, so as a key's last byte it marks a hash
+_AT_ONCE = cython.declare(i64, 128)
 _ALL_BITS = cython.declare(u64, 2**64 - 1)
 
 
@@ -83,6 +84,8 @@ class NameTable:
         unknown: i64 = UNKNOWN
         with self._lock:
             for index in range(len(found)):
+                if index % _AT_ONCE == 0:
+                    self._fetch(wanted, index, found)
                 place = self._place_for(wanted, index)
                 symbol_id: i64 = self._entries[2 * place + 1]
                 found[index] = symbol_id if self._entries[2 * place] else unknown
@@ -100,6 +103,12 @@ class NameTable:
                 self._entries[2 * place + 1] = symbol_id
 
     @cython.cfunc
+    def _fetch(self, names: _Keys, first: i64, scratch: IntView) -> None:
+        """Reads the next names' first places into the cache. With no branch, the reads overlap."""
+        for index in range(first, min(first + _AT_ONCE, len(scratch))):
+            scratch[index] = self._entries[2 * self._first_place(names.keys[index]) + 1]
+
+    @cython.cfunc
     @cython.inline
     def _place_for(self, names: _Keys, index: i64) -> i64:
         """Where the name is, or else the free place that it would get."""
@@ -114,6 +123,7 @@ class NameTable:
 
     @cython.cfunc
     @cython.inline
+    @cython.exceptval(check=False)
     def _first_place(self, key: u64) -> i64:
         return ((key ^ key >> 32) * self._factor & _ALL_BITS) >> (64 - self._bits)
 
