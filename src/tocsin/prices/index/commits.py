@@ -22,7 +22,7 @@ from tocsin.storage.redis.client import Argument
 _SMALL_PARTITION = 4096
 _SLOTS_READ_FOR_EACH_WANTED = 200
 _SPARE_SLOTS = 256
-_SLOTS_PER_SINGLE_WRITE = 12  # writing so many in a row costs about as much as one by itself
+_SLOTS_PER_SINGLE_WRITE = 16  # writing so many in a row costs about as much as one by itself
 
 _QUOTE_BYTES = np.dtype(f"V{QUOTE.itemsize}")
 _EDGES_BYTES = 24  # of a zone

@@ -22,6 +22,10 @@ if not cython.compiled:
 UNKNOWN = -1
 
 _NEWLINE = cython.declare(u64, 10)  # no name has one, so as a key's last byte it marks a hash
+# An entry's words: a key, or 0 if it is free; an id; and where a long name's line starts.
+_ENTRY = cython.declare(i64, 3)
+_ID = cython.declare(i64, 1)
+_TEXT = cython.declare(i64, 2)
 _AT_ONCE = cython.declare(i64, 128)
 _ALL_BITS = cython.declare(u64, 2**64 - 1)
 
@@ -62,10 +66,9 @@ class NameTable:
     _lock: threading.Lock
     _factor: u64  # secret, so that nobody can choose names that collide
     _count: i64
-    _bits: i64  # of the number of places
-    _entries: Uint64View  # a key, or 0, and an id for each place
-    _text_starts: IntView  # for each place whose key is a hash
-    _text: ByteBuffer  # the names of those, a line each
+    _bits: i64  # of the number of entries
+    _entries: Uint64View  # a *place* is the first word of one
+    _text: ByteBuffer  # the names whose keys are hashes, a line each
     _text_size: i64
 
     def __init__(self, factor: u64 = 0) -> None:
@@ -87,8 +90,8 @@ class NameTable:
                 if index % _AT_ONCE == 0:
                     self._fetch(wanted, index, found)
                 place = self._place_for(wanted, index)
-                symbol_id: i64 = self._entries[2 * place + 1]
-                found[index] = symbol_id if self._entries[2 * place] else unknown
+                symbol_id: i64 = self._entries[place + _ID]
+                found[index] = symbol_id if self._entries[place] else unknown
         return result
 
     def add(self, ids: Mapping[str, int]) -> None:
@@ -98,15 +101,16 @@ class NameTable:
             index: i64
             for index, symbol_id in enumerate(ids.values()):
                 place = self._place_for(new, index)
-                if not self._entries[2 * place]:
+                if not self._entries[place]:
                     self._fill(place, new, index)
-                self._entries[2 * place + 1] = symbol_id
+                self._entries[place + _ID] = symbol_id
 
     @cython.cfunc
     def _fetch(self, names: _Keys, first: i64, scratch: IntView) -> None:
-        """Reads the next names' first places into the cache. With no branch, the reads overlap."""
+        """Reads the next names' entries and text into the cache. With no branch, reads overlap."""
         for index in range(first, min(first + _AT_ONCE, len(scratch))):
-            scratch[index] = self._entries[2 * self._first_place(names.keys[index]) + 1]
+            place = self._first_place(names.keys[index])
+            scratch[index] = self._text[self._entries[place + _TEXT]] + (self._entries[place] & 1)
 
     @cython.cfunc
     @cython.inline
@@ -114,24 +118,31 @@ class NameTable:
         """Where the name is, or else the free place that it would get."""
         key = names.keys[index]
         place = self._first_place(key)
-        while self._entries[2 * place]:
-            is_alike: bool = self._entries[2 * place] == key
+        while self._entries[place]:
+            is_alike: bool = self._entries[place] == key
             if is_alike and (key & 0xFF != _NEWLINE or self._has_text(place, names, index)):
                 break
-            place = (place + 1) & (len(self._text_starts) - 1)
+            place = self._place_after(place)
         return place
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
     def _first_place(self, key: u64) -> i64:
-        return ((key ^ key >> 32) * self._factor & _ALL_BITS) >> (64 - self._bits)
+        entry: i64 = ((key ^ key >> 32) * self._factor & _ALL_BITS) >> (64 - self._bits)
+        return entry * _ENTRY
+
+    @cython.cfunc
+    @cython.inline
+    def _place_after(self, place: i64) -> i64:
+        return place + _ENTRY if place + _ENTRY < len(self._entries) else 0
 
     @cython.cfunc
     def _has_text(self, place: i64, names: _Keys, index: i64) -> bool:
         """Both lines end in a newline, so a shorter one differs before its end is passed."""
         at, end = names.starts[index], names.starts[index + 1]
-        shift = self._text_starts[place] - at
+        shift: i64 = self._entries[place + _TEXT]
+        shift -= at
         while at < end and self._text[at + shift] == names.lines[at]:
             at += 1
         return at == end
@@ -139,9 +150,9 @@ class NameTable:
     @cython.cfunc
     def _fill(self, place: i64, names: _Keys, index: i64) -> None:
         self._count += 1
-        self._entries[2 * place] = names.keys[index]
+        self._entries[place] = names.keys[index]
         if names.keys[index] & 0xFF == _NEWLINE:
-            self._text_starts[place] = self._text_size
+            self._entries[place + _TEXT] = self._text_size
             for at in range(names.starts[index], names.starts[index + 1]):
                 self._text[self._text_size] = names.lines[at]
                 self._text_size += 1
@@ -151,21 +162,19 @@ class NameTable:
         if self._text_size + text_size > len(self._text):
             self._text = bytearray(self._text) + bytes(len(self._text) + text_size)
         needed: int = 2 * (self._count + names)
-        if needed < len(self._text_starts):
+        if needed.bit_length() <= self._bits:
             return
-        entries, text_starts = self._entries, self._text_starts
+        entries = self._entries
         self._allocate(needed.bit_length())
-        for old in range(len(text_starts)):
-            if entries[2 * old]:
-                place = self._first_place(entries[2 * old])
-                while self._entries[2 * place]:
-                    place = (place + 1) & (len(self._text_starts) - 1)
-                self._entries[2 * place] = entries[2 * old]
-                self._entries[2 * place + 1] = entries[2 * old + 1]
-                self._text_starts[place] = text_starts[old]
+        for entry in range(len(entries) // _ENTRY):
+            old = entry * _ENTRY
+            if entries[old]:
+                place = self._first_place(entries[old])
+                while self._entries[place]:
+                    place = self._place_after(place)
+                for word in range(_ENTRY):
+                    self._entries[place + word] = entries[old + word]
 
     @cython.cfunc
     def _allocate(self, bits: i64) -> None:
-        self._bits = bits
-        self._entries = np.zeros(2 << bits, np.uint64).data
-        self._text_starts = np.zeros(1 << bits, np.int64).data
+        self._bits, self._entries = bits, np.zeros(_ENTRY << bits, np.uint64).data
