@@ -19,41 +19,51 @@ local caller, expected_generation, read_version, new_version = take(4)
 local given_budget, source, position, copying_ms = take(4)
 local start, offsets, spans, singles = take(4)
 
-if not state then
-  return { 'not_built' }
-end
-if generation ~= expected_generation or current_version() ~= read_version then
-  if has_had_version(new_version) then
-    return { 'ok', redis.call('EXISTS', keys.unfinished), band_routes or '' }
-  end
-  return { 'stale' }
-end
-if not takes_ticks_from(caller) then
-  return refusal()
-end
-
--- It is gone if it has expired, or was set on another node just before its slot moved.
 local staged = keys['staged:' .. new_version]
 local staged_size = staged and redis.call('STRLEN', staged)
-if staged_size == 0 then
-  return { 'stale' }
-end
 
-local lock_holder = redis.call('GET', keys.writer_lock)
-if lock_holder == new_version then
-  redis.call('DEL', keys.writer_lock)
-elseif lock_holder then
-  return { 'busy' }
-end
-
--- Requests may overtake each other, and a band must get ticks in the order that its symbol did. See
--- prices/ingest/band_copier.py.
-if copying_ms ~= 'copy' and (band_routes or '') ~= '' then
-  if redis.call('EXISTS', keys.copying) == 1 then
-    return { 'busy' }
-  elseif copying_ms ~= '0' then
-    redis.call('SET', keys.copying, new_version, 'PX', copying_ms)
+-- The reply, if this commit is not to be made. Otherwise it has taken or released its locks.
+local function declined()
+  if not state then
+    return { 'not_built' }
   end
+  if generation ~= expected_generation or current_version() ~= read_version then
+    if has_had_version(new_version) then
+      return { 'ok', redis.call('EXISTS', keys.unfinished), band_routes or '' }
+    end
+    return { 'stale' }
+  end
+  if not takes_ticks_from(caller) then
+    return refusal()
+  end
+  if staged_size == 0 then -- it has expired, or was set on another node just before its slot moved
+    return { 'stale' }
+  end
+
+  local lock_holder = redis.call('GET', keys.writer_lock)
+  if lock_holder == new_version then
+    redis.call('DEL', keys.writer_lock)
+  elseif lock_holder then
+    return { 'busy' }
+  end
+
+  -- Requests may overtake each other, and a band must get ticks in the order that its symbol did.
+  -- See prices/ingest/band_copier.py.
+  if copying_ms ~= 'copy' and (band_routes or '') ~= '' then
+    if redis.call('EXISTS', keys.copying) == 1 then
+      return { 'busy' }
+    elseif copying_ms ~= '0' then
+      redis.call('SET', keys.copying, new_version, 'PX', copying_ms)
+    end
+  end
+end
+
+local reply = declined()
+if reply then
+  if staged then
+    redis.call('UNLINK', staged)
+  end
+  return reply
 end
 
 set_version(new_version)

@@ -5,12 +5,14 @@ from unittest import mock
 import pytest
 
 from tests.engine.checkpoints import checkpoint
+from tests.interference import just_before
 from tocsin.prices.index import commits
 from tocsin.prices.kernel.packed import QUOTE
+from tocsin.prices.kernel.snapshot import spans_over
 from tocsin.prices.rules import ids
 from tocsin.storage.redis.client import Redis
 
-NAMES = [name for name in map("S{:03}".format, range(999)) if ids.partition_for(name, 4) == 0]
+NAMES = [name for name in map("S{:03}".format, range(1200)) if ids.partition_for(name, 4) == 0]
 SYMBOLS = NAMES[:100]
 
 
@@ -76,3 +78,20 @@ def test_the_log_of_single_quotes_never_outgrows_the_array(app):
         assert app.services.redis.call("STRLEN", key(app, "dirty_quotes")) <= 100 * QUOTE.itemsize
     changed = {symbol: price for symbol, price in saved_prices(app).items() if price != "1"}
     assert changed == {NAMES[slot]: "41" for slot in (70, 80, 90)}
+
+
+@pytest.mark.parametrize("slots", [range(100), [*range(100), 240], [0, 99, 170, 240], [240]])
+def test_quotes_that_were_read_in_several_spans_are_written_to_their_own_slots(app, slots):
+    """A partition that others write to is read in spans. Slots from 100 on have had no tick."""
+    app.services.symbols.register(dict.fromkeys(NAMES[100:241]))
+    with mock.patch.object(commits, "_spans_to_read", lambda wanted: spans_over(wanted.slots)):
+        feed(app, 2, slots)
+    expected = dict.fromkeys(NAMES[100:241]) | dict.fromkeys(SYMBOLS, "1")
+    assert saved_prices(app) == expected | {NAMES[slot]: "2" for slot in slots}
+
+
+def test_a_refused_commit_leaves_no_staged_quotes_behind(app):
+    with just_before(commits, "write", lambda: app.alert("above", 5, symbol=SYMBOLS[0])):
+        feed(app, 2, range(100))
+    assert list(app.services.redis.client.scan_iter("*:staged:*")) == []
+    assert set(saved_prices(app).values()) == {"2"}

@@ -177,6 +177,24 @@ def test_a_float32_price_is_the_decimal_that_it_prints_as(form):
     assert [tick.price for tick in ticks] == [250.13, 0.1, 250.13]
 
 
+def test_one_arrow_float32_for_all_rows_is_the_decimal_that_it_prints_as():
+    ticks, _ = read(symbol=["A", "B"], price=pa.scalar(250.13, pa.float32()))
+    assert [tick.price for tick in ticks] == [250.13, 250.13]
+
+
+@pytest.mark.parametrize(
+    "symbols",
+    [
+        np.array(["É".encode(), b"\xff", b"B"]),
+        pa.array(["É", None, "B"], pa.string_view()),
+        pa.chunked_array([["É", None], ["B"]], pa.string_view()),
+    ],
+)
+def test_symbols_may_be_bytes_or_views(symbols):
+    ticks, _ = read(symbol=symbols, price=1)
+    assert [tick and tick.symbol for tick in ticks] == ["É", None, "B"]
+
+
 @pytest.mark.parametrize("form", [np.array, lambda values: np.array(values, object)])
 def test_nan_is_a_field_left_out(form):
     ticks, reasons = read(

@@ -6,9 +6,7 @@ from hypothesis import strategies as st
 from tocsin.prices.kernel.name_table import UNKNOWN, NameTable
 
 # From few letters, so that many are the start of another.
-names = st.builds(
-    lambda size, end: "x" * size + end, st.integers(0, 36), st.text("xé", min_size=1, max_size=2)
-)
+names = st.builds(lambda size, end: "x" * size + end, st.integers(0, 36), st.text("xé", max_size=2))
 # With the factor 2^32, a name's hash is 0 whatever the name, so all of them collide.
 factors = st.sampled_from([0, 2**32])
 

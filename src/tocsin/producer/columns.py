@@ -75,9 +75,11 @@ def repeated(value: Any, size: int) -> Column:
     """A column with one value for all rows."""
     if isinstance(value, np.generic | np.ndarray):
         values = np.reshape(value, 1)
+    elif str(getattr(value, "type", "")) == "float" and value.is_valid:  # Arrow's, of 32 bits
+        values = np.array([value.as_py()], np.float32)
     else:
         values = _objects([value.as_py() if hasattr(value, "as_py") else value])
-    return Column(values[:size], np.zeros(size, np.int64))
+    return Column(_as_text(values)[:size], np.zeros(size, np.int64))
 
 
 def column_of(given: Any, name: str) -> Column:
@@ -92,10 +94,17 @@ def _column(given: Any) -> Column:
     if hasattr(given, "isna") and not isinstance(given.dtype, np.dtype):
         return _of_pandas(getattr(given, "array", given))
     if isinstance(given, np.ma.MaskedArray):
-        return Column(given.data, nulls=np.ma.getmaskarray(given))
+        return Column(_as_text(given.data), nulls=np.ma.getmaskarray(given))
     if not hasattr(given, "__array__"):
         return _of_list(given if isinstance(given, list) else list(given))
-    return Column(np.asarray(given))
+    return Column(_as_text(np.asarray(given)))
+
+
+def _as_text(values: Array) -> Array:
+    """Decodes numpy's strings of bytes. One that is not UTF-8 spoils only its own row."""
+    if values.dtype.kind != "S":
+        return values
+    return np.strings.decode(values, "utf-8", "surrogateescape")
 
 
 def _of_list(items: list[object]) -> Column:
@@ -132,6 +141,7 @@ def _of_arrow(array: Any) -> Column:
             return Column(np.asarray(array))
         return Column(np.asarray(array.fill_null(0)), nulls=np.asarray(array.is_null()))
     try:
+        array = array.cast("large_string") if str(kind) == "string_view" else array
         coded = array if hasattr(kind, "index_type") else array.dictionary_encode()
         coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
     except (NotImplementedError, ValueError):  # Arrow can't for every type

@@ -100,7 +100,7 @@ def _spans_to_read(wanted: Wanted) -> Spans:
 def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
     version, record, quotes, zones, splits, unfinished_slots, stored = reply
     slots = sum(spans.counts.tolist())
-    has_all = spans.firsts[0] == 0 and stored <= spans.counts[0]
+    is_whole = spans.firsts.tolist() == [0] and stored <= slots  # so each slot is its own place
     return Snapshot(
         wanted.generation,
         version.decode(),
@@ -110,7 +110,7 @@ def _snapshot(wanted: Wanted, spans: Spans, reply: list[Any]) -> Snapshot:
         bytearray(zones.ljust(slots * ZONE.itemsize, b"\0")),
         read_pending_splits(splits),
         [*map(int, unfinished_slots.split())],
-        stored if has_all else 0,
+        stored if is_whole else 0,
     )
 
 
@@ -160,7 +160,7 @@ def _call(index: Index, update: Update, version: str, is_copy: bool) -> Call:
 
 
 def _whole_size(update: Update) -> int:
-    """The number of the partition's quotes after this update, if the snapshot has them all."""
+    """The number of the partition's quotes after this update, if the snapshot is the array."""
     stored = update.snapshot.stored_quotes
     return max(stored, update.slots.item(-1) + 1) if stored and len(update.slots) else stored
 

@@ -52,7 +52,7 @@ class _Keys:
                 key = (key << 8 | lines[end]) & _ALL_BITS
                 hashed = (hashed ^ lines[end]) * factor & _ALL_BITS
                 end += 1
-            keys[index] = key if end - start <= 8 else hashed >> 8 << 8 | _NEWLINE
+            keys[index] = key if 0 < end - start <= 8 else hashed >> 8 << 8 | _NEWLINE
             end += 1
             starts[index + 1] = end
         self.lines, self.starts, self.keys = lines, starts, keys
@@ -61,7 +61,10 @@ class _Keys:
 @cython.final
 @cython.cclass
 class NameTable:
-    """A hash table with linear probing, at most half full. Threads may share it."""
+    """A hash table with linear probing, at most half full. Threads may share it.
+
+    A name has no newline and no NUL, as no symbol has.
+    """
 
     _lock: threading.Lock
     _factor: u64  # secret, so that nobody can choose names that collide
@@ -127,7 +130,6 @@ class NameTable:
 
     @cython.cfunc
     @cython.inline
-    @cython.exceptval(check=False)
     def _first_place(self, key: u64) -> i64:
         entry: i64 = ((key ^ key >> 32) * self._factor & _ALL_BITS) >> (64 - self._bits)
         return entry * _ENTRY

@@ -90,7 +90,7 @@ class LiveQuote:
         return True
 
     def accept(self, price: float, time: i64, seq: i64) -> bool:
-        """Takes a tick that is in sequencer. Returns False if its price is held."""
+        """Takes a tick that is in sequence. Returns False if its price is held."""
         clock_before, unpriced = self.sequencer.clock, self.flags & _UNPRICED
         self.sequencer.accept(time, seq)
         self.ticks += 1
@@ -110,8 +110,7 @@ class LiveQuote:
         return not self.flags & _HOLDING
 
     def _is_a_jump(self, price: float, start: float) -> bool:
-        # No rounding of doubles can hide a jump within this distance, so only a price near the
-        # limit or past it needs exact arithmetic.
+        # `is_further` starts with this same check, but a call to it would cost more than a tick.
         if abs(price - start) < abs(start) * (self.max_jump_pct * 0.009999999 - 1e-15):
             return False
         return is_further(price, start, self.max_jump_pct)

@@ -43,7 +43,7 @@ class Snapshot(NamedTuple):
     zones: bytearray  # and a `ZONE`
     pending_splits: list[PendingSplit]  # of the whole partition
     unfinished_slots: list[int]  # their zones may change without a new version
-    stored_quotes: int = 0  # how many the partition has, if they are all here, and otherwise 0
+    stored_quotes: int = 0  # how many the partition has, if this is one span of them all, or 0
 
     def covers(self, slots: Ints) -> bool:
         """Whether it is one span that holds these sorted slots."""

@@ -8,10 +8,6 @@ import re
 from decimal import ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from math import copysign
-from typing import TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 from tocsin.errors import Invalid
 from tocsin.text import exact_decimal
@@ -20,8 +16,6 @@ DIGITS = 15
 TOO_LARGE = 1e18
 SMALLEST = 1e-300  # much further down, doubles no longer hold 15 digits
 _LARGEST = 9.99999999999999e17
-
-Sized = TypeVar("Sized", float, NDArray[np.float64])
 
 _ROUNDED = Context(prec=DIGITS, rounding=ROUND_HALF_EVEN, traps=[])
 _PLAIN = re.compile(r"\d+(\.\d*)?", re.ASCII)
@@ -81,15 +75,11 @@ def moved_by(price: float, percent: float) -> float:
 
 def is_further(price: float, start: float, percent: float) -> bool:
     """Whether `price` differs from `start` by more than `percent` of `start`, exactly."""
-    if price == start or abs(price - start) < surely_within(start, percent):
+    # Within this distance, no rounding of doubles can hide a move of that many percent.
+    if price == start or abs(price - start) < abs(start) * (percent * 0.009999999 - 1e-15):
         return False
     end, begin, share = (Fraction(to_decimal(each)) for each in (price, start, percent))
     return abs(end - begin) * 100 > abs(begin) * share
-
-
-def surely_within(start: Sized, percent: Sized) -> Sized:
-    """A distance under which no rounding of doubles can hide a move of that many percent."""
-    return abs(start) * (percent * 0.009999999 - 1e-15)
 
 
 def format_price(price: float) -> str:
