@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tocsin.prices.index import ticks
+from tocsin.prices.index import layout, ticks
 from tocsin.prices.index.entries import as_rows, lines, read_members
 from tocsin.prices.index.partition import Index, Partition
 from tocsin.prices.rules import ids
@@ -11,8 +11,6 @@ from tocsin.prices.rules.alert import Placement
 from tocsin.prices.rules.ids import AlertVersion
 from tocsin.prices.rules.quote import StoredQuote
 from tocsin.storage.sql.cursors import Cursor
-
-_SLOTS_PER_READ = 300
 
 
 class Entries(NamedTuple):
@@ -59,8 +57,8 @@ def count_behind(partition: Partition, stored: Sequence[StoredQuote]) -> int:
 
 def entries(partition: Partition, slots: int, size: int) -> Iterator[list[Entries]]:
     """Every member of these slots' sets, about `size` at a time."""
-    for first in range(0, slots, _SLOTS_PER_READ):
-        keys = partition.keys("", range(first, min(first + _SLOTS_PER_READ, slots)))
+    for some_slots in layout.slot_ranges(slots):
+        keys = partition.keys("", some_slots)
         counts = partition.redis.call_all([("ZCARD", key) for key in keys])
         page: list[Entries] = []
         for key in (key for key, count in zip(keys, counts, strict=True) if count):

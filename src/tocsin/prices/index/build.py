@@ -35,7 +35,6 @@ from tocsin.storage.redis.client import Argument
 from tocsin.storage.redis.lease import RebuildLease
 from tocsin.storage.sql.cursors import Cursor
 
-_SLOTS_PER_WIPE = 300
 _MARKER_KEYS = "mark stream lease"
 
 
@@ -103,9 +102,8 @@ class Build(LeasedPartition):
 
     def wipe(self, slots: int) -> None:
         """Deletes the old generation. `slots` is how many are in use, going by SQL."""
-        slots = max(slots, self._slots)
-        for first in range(0, slots, _SLOTS_PER_WIPE):
-            self._run("rebuild_wipe", "", slots=range(first, min(first + _SLOTS_PER_WIPE, slots)))
+        for some in layout.slot_ranges(max(slots, self._slots)):
+            self._run("rebuild_wipe", "", slots=some)
         self._run("rebuild_wipe", " ".join(layout.KEYS))
 
     def load_quotes(self, quotes: Sequence[StoredQuote]) -> None:

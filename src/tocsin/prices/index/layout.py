@@ -12,7 +12,7 @@ The 3 is the layout's version. A release that changes a format raises it, finds 
 under the new names, and rebuilds from SQL. So Redis never needs a migration.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 import numpy as np
@@ -49,6 +49,7 @@ KEYS = {
     "stream": "stream: changes and checkpoints, on their way to SQL",
 }
 SETS = ("rising", "falling", "cooling")
+_SLOTS_PER_CALL = 300
 
 
 def key_prefix(partition: int, version: int = VERSION) -> str:
@@ -57,6 +58,12 @@ def key_prefix(partition: int, version: int = VERSION) -> str:
 
 def set_names(slots: Iterable[int]) -> list[str]:
     return [f"{name}:{slot}" for slot in slots for name in SETS]
+
+
+def slot_ranges(slots: int) -> Iterator[range]:
+    """That many slots from the first, in ranges whose sets are few enough for one call."""
+    for first in range(0, slots, _SLOTS_PER_CALL):
+        yield range(first, min(first + _SLOTS_PER_CALL, slots))
 
 
 def settings_text(settings: TickSettings) -> str:

@@ -28,7 +28,6 @@ from tocsin.prices.index.partition import Index, Refused
 from tocsin.storage.sql.cursors import Cursor
 
 _LEASE_MS = 24 * 3600 * 1000  # longer than any deploy
-_SLOTS_PER_WIPE = 300
 
 
 class _Layout(NamedTuple):
@@ -66,9 +65,8 @@ class OldPartition:
 
     def delete(self, slots: int) -> None:
         """`slots` is how many are in use, going by SQL."""
-        partition, slots = self._partition, max(slots, self._slots)
-        for first in range(0, slots, _SLOTS_PER_WIPE):
-            some = range(first, min(first + _SLOTS_PER_WIPE, slots))
+        partition = self._partition
+        for some in layout.slot_ranges(max(slots, self._slots)):
             partition.redis.call("UNLINK", *partition.keys("", some))
         partition.redis.call("UNLINK", *partition.keys(self._layout.keys, ()))
 
