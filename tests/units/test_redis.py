@@ -38,3 +38,9 @@ def test_a_fault_in_making_a_call_leaves_no_reply_for_the_next_caller(server):
     with pytest.raises(ZeroDivisionError):
         server.run_all("add", calls(lambda: 1 / 0))
     assert server.run("add", ["set"], ["d"]) == b"d"
+
+
+def test_no_calls_take_no_connection(server):
+    with mock.patch.object(server.client.connection_pool, "get_connection") as connecting:
+        assert server.run_all("add", []) == []
+    connecting.assert_not_called()

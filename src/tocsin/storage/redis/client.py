@@ -55,6 +55,8 @@ class Redis:
 
         Calls from a generator are sent as they come, so Redis runs one while Python makes the next.
         """
+        if isinstance(calls, Sized) and not calls:
+            return []
         return self._run_each(script, calls)
 
     def call(self, *command: Argument) -> Any:
